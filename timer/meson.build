@@ -1,0 +1,5 @@
+sources = files(
+  'clock.cpp',
+  'timer_heap.cpp',
+  'usage_error.cpp',
+)
