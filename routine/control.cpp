@@ -1,0 +1,157 @@
+// A routine's life: admission, its outermost frame, its end, and the release of what it held.
+
+#include <unistd.h>
+
+#include <mayfly/cancel.hpp>
+#include <mayfly/detail/join.hpp>
+#include <mayfly/task.hpp>
+
+#include <fmt/core.h>
+
+#include "extras.hpp"
+#include "report.hpp"
+#include "scheduler.hpp"
+
+namespace mayfly::detail {
+namespace {
+
+void run_body(Control& self) noexcept {
+    try {
+        self.ended_by_cancel = self.cancel_requested;
+        self.run(self.cancel_requested);
+    } catch (const Cancelled&) {
+        // One that this routine was never sent is a stray exception like any other.
+        self.ended_by_cancel = self.cancel_requested;
+        if (!self.cancel_requested) self.error = std::current_exception();
+    } catch (...) {
+        self.error = std::current_exception();
+    }
+}
+
+}  // namespace
+
+void* Control::operator new(std::size_t size) {  // NOLINT(*-new-delete-overloads)
+    return Scheduler::current().memory.allocate(size);
+}
+
+void Control::operator delete(void* block, std::size_t size) noexcept {
+    if (here.scheduler != nullptr) {
+        here.scheduler->memory.deallocate(block, size);
+    } else {
+        ::operator delete(block);
+    }
+}
+
+Control::~Control() { delete extras; }
+
+std::string_view Control::name() const noexcept {
+    return extras != nullptr ? extras->name : std::string_view();
+}
+
+void Control::admit(const Options& options) {
+    Scheduler& owner = Scheduler::current();
+    if (!options.name.empty()) Extras::of(*this).name = options.name;
+    StackPool& usual = owner.memory.default_pool();
+    pool = options.stack_size == 0 ? &usual : &owner.memory.pool(options.stack_size);
+    // The last stack is left to callbacks, so that timers still fire when stacks have run out.
+    pool->reserve(pool == &usual && kind != Kind::callback ? 1 : 0);
+
+    scheduler = &owner;
+    id = owner.new_id();
+    owner.routines.push_back(*this);
+    ++owner.live_routines;
+    ++references;  // a live routine holds itself
+    if (kind == Kind::task || kind == Kind::child) owner.make_ready(*this);
+}
+
+void Control::leave_thread() noexcept {
+    if (has_stack) {
+        stack->pool->give_back(*stack);
+        has_stack = false;
+    } else if (!ended()) {
+        pool->unreserve();
+    }
+    std::exchange(scheduler, nullptr)->routines.erase(*this);
+}
+
+void Control::destroy() noexcept {
+    if (scheduler != nullptr) [[unlikely]] {
+        if (!Scheduler::is_here_or_abort(scheduler)) return;
+        leave_thread();
+    }
+    if (error != nullptr) [[unlikely]] {
+        report_failure(*this);
+    }
+    delete this;
+}
+
+void Control::rethrow() {
+    if (Scheduler::is_here(scheduler) && !keeps_stack()) leave_thread();
+    error_delivered = true;
+    std::rethrow_exception(error);
+}
+
+void Control::unwind() noexcept {
+    if (!Scheduler::is_here_or_abort(scheduler)) return;
+    request_cancel();
+    if (state == RoutineState::running) return;
+    if (state == RoutineState::ready) {
+        scheduler->disarm(*this);
+        scheduler->enter(*this);
+    }
+    while (!ended()) {
+        if (state == RoutineState::suspended) {
+            // Shielded, and its owner is going: nobody else would resume it.
+            scheduler->enter(*this);
+            continue;
+        }
+        try {
+            const Shield shield;
+            watch(*this, "the clean-up of a routine being destroyed", Deadline::never());
+        } catch (const Deadlock& deadlock) {
+            abort_with(deadlock.what());
+        }
+    }
+}
+
+std::vector<RoutineId> WaitingFor::holders() const { return {routine_.id}; }
+
+void check_joinable(const Control& routine) {
+    if (routine.scheduler != here.scheduler) [[unlikely]] {
+        require_here(routine, "join");
+    }
+    if (&routine == here.running)
+        refuse(routine, "join", "a routine cannot join itself; return from it instead");
+}
+
+void throw_instead_of_result(Control& task) {
+    if (task.state == RoutineState::failed) task.rethrow();
+    if (task.ended_by_cancel) throw TaskCancelled(fmt::format("mayfly: {} was cancelled", label(task)));
+    refuse(task, "join", "an earlier join() took its result; use wait() to wait again");
+}
+
+}  // namespace mayfly::detail
+
+void mayfly_run_routine() noexcept {
+    using namespace mayfly;
+    using namespace mayfly::detail;
+    Control& self = *here.running;
+    Scheduler& scheduler = *here.scheduler;
+    if (scheduler.sanitized_) scheduler.sanitizers.arrived(*self.stack);
+
+    run_body(self);
+    const bool failed = self.error != nullptr;
+    if (&scheduler != here.scheduler) [[unlikely]] {
+        // A forked child has run off the end of the routine that forked, with no thread to return to.
+        report_failure(self);
+        _exit(failed ? 1 : 0);
+    }
+    if (self.extras != nullptr) self.extras->destroy_locals();
+    self.conclude(self.references == 1);
+    if (self.error != nullptr && self.references == 1) report_failure(self);
+
+    self.state = failed ? RoutineState::failed : RoutineState::finished;
+    --scheduler.live_routines;
+    self.watchers.wake_all();
+    scheduler.exit(self);
+}

@@ -1,0 +1,68 @@
+#include <mayfly/environment.hpp>
+
+#include <ranges>
+#include <vector>
+
+#include <mayfly/detail/ref.hpp>
+
+#include "report.hpp"
+#include "scheduler.hpp"
+
+namespace mayfly {
+
+Environment& Environment::current() { return detail::Scheduler::current().environment; }
+
+detail::Scheduler& Environment::scheduler() const {
+    if (&scheduler_ != detail::here.scheduler) {
+        detail::misuse("this Environment belongs to another thread or process; use Environment::current()");
+    }
+    return scheduler_;
+}
+
+std::size_t Environment::routine_count() const { return scheduler().live_routines; }
+
+void Environment::set_default_stack_size(std::size_t size) {
+    scheduler().memory.set_default_stack_size(size);
+}
+
+std::size_t Environment::default_stack_size() const { return scheduler().memory.default_pool().stack_size(); }
+
+ErrorHandler Environment::on_error(ErrorHandler handler) {
+    auto& installed = scheduler().error_handler;
+    ErrorHandler previous = installed ? *installed : nullptr;
+    installed = handler ? std::make_shared<ErrorHandler>(std::move(handler)) : nullptr;
+    return previous;
+}
+
+void Environment::shutdown() {
+    detail::Scheduler& owner = scheduler();
+    if (detail::here.running->kind != detail::Kind::thread) {
+        detail::misuse(
+            "shutdown() from inside a routine would unwind its caller; stop the loop, and call it from the "
+            "thread's own stack");
+    }
+    // Clean-ups may start more routines and timers, and may need the timers that exist.
+    do {
+        std::vector<detail::Ref<detail::Control>> live;
+        for (detail::Control& routine : owner.routines) {
+            if (!routine.ended()) live.emplace_back(routine);
+        }
+        for (const auto& routine : live | std::views::reverse) routine->request_cancel();
+        // Newest first: a child may borrow from its parent.
+        for (; !live.empty(); live.pop_back()) {
+            if (!live.back()->ended()) live.back()->unwind();
+        }
+        detail::Job::cancel_timers(owner);
+    } while (owner.live_routines != 0);
+    trim();
+}
+
+void Environment::trim() {
+    scheduler().memory.trim();
+    scheduler_.timers.shrink();
+    scheduler_.note_change();
+}
+
+std::string Environment::dump() const { return detail::dump(scheduler()); }
+
+}  // namespace mayfly

@@ -1,0 +1,121 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <exception>
+#include <new>
+#include <string_view>
+
+#include <mayfly/detail/thread_state.hpp>
+#include <mayfly/options.hpp>
+#include <mayfly/timer_heap.hpp>
+#include <mayfly/wait_queue.hpp>
+
+namespace mayfly::detail {
+
+class Region;
+class StackPool;
+struct Extras;
+struct Stack;
+
+/// An event that the scheduler runs when it reaches the front of the due-now lane.
+class Runnable : public TimerEvent {
+public:
+    explicit Runnable(bool is_routine) noexcept : is_routine(is_routine) {}
+
+    bool is_routine;                // else it is a callback, which needs one
+    void* stack_pointer = nullptr;  // null unless this is a routine that has started
+};
+
+enum class Kind : std::uint8_t { thread, routine, generator, task, child, callback };
+
+/// A routine's control block. It lives off the stack, so that it can outlast it and sits densely in the
+/// cache. Subclasses add the body and its result.
+class Control : public Runnable {
+public:
+    explicit Control(Kind kind) noexcept
+        : Runnable(true), kind(kind) {}  // NOLINT(*-member-init): `admit` sets the rest
+    ~Control() override;
+
+    static void* operator new(std::size_t size);  // NOLINT(*-new-delete-overloads): it pairs with the next
+    static void operator delete(void* block, std::size_t size) noexcept;
+    static void* operator new(std::size_t size, std::align_val_t align) {
+        return ::operator new(size, align);
+    }
+    static void operator delete(void* block, std::align_val_t align) noexcept {
+        ::operator delete(block, align);
+    }
+
+    /// Calls the body unless `skip`, and destroys it either way.
+    virtual void run(bool skip) = 0;
+    /// Runs last on the routine's own stack, and may wait. With `unheld`, nobody can take the result.
+    virtual void conclude(bool /*unheld*/) noexcept {}
+
+    [[nodiscard]] bool ended() const noexcept { return state >= RoutineState::finished; }
+    [[nodiscard]] bool started() const noexcept { return stack_pointer != nullptr; }
+    [[nodiscard]] bool keeps_stack() const noexcept {
+        return kind == Kind::routine || kind == Kind::generator;
+    }
+    [[nodiscard]] std::string_view name() const noexcept;
+
+    void check_cancelled() {
+        if (may_be_cancelled) [[unlikely]] {
+            throw_if_cancelled();
+        }
+    }
+
+    /// Gives the routine its id, name and a reserved stack, and queues it unless it is to be resumed.
+    void admit(const Options& options);
+    /// Makes a cancellation that reaches the routine end its wait or suspension.
+    void interrupt() noexcept;
+    /// Switches to the routine until it suspends, yields, waits or ends.
+    void resume();
+    void request_cancel();
+    /// Cancels the routine and unwinds it now, unless it is running. Shielded.
+    void unwind() noexcept;
+    /// Throws the routine's exception, which thereby counts as delivered.
+    [[noreturn]] void rethrow();
+
+    /// Cuts the last tie to the thread, of a routine that has no live frames.
+    void leave_thread() noexcept;
+
+    void unref() noexcept {
+        if (--references == 0) destroy();
+    }
+
+    RoutineState state = RoutineState::created;
+    Kind kind;
+    bool may_be_cancelled = false;  // the routine or one of its regions is, though maybe held back
+    bool cancel_requested = false;
+    bool ended_by_cancel = false;
+    bool error_delivered = false;
+    bool has_stack = false;
+    bool readied_by_cancel = false;  // it was created or suspended, so its owner may still resume it
+    std::uint32_t references = 1;
+
+    int saved_errno = 0;
+    unsigned uncaught_exceptions = 0;
+    void* caught_exceptions = nullptr;
+
+    Scheduler* scheduler = nullptr;  // null once the routine needs nothing more of its thread
+    Control* resumer = nullptr;
+    Wait* wait = nullptr;
+    Region* region = nullptr;  // the innermost
+    union {
+        StackPool* pool;  // until it has a stack
+        Stack* stack;
+    };
+    RoutineId id;
+    Links<Control> siblings;
+    WaitQueue<> watchers;  // woken at the end, and by a suspend that no resumer sees
+    std::exception_ptr error;
+    Extras* extras = nullptr;
+
+private:
+    void expired(TimerHeap& heap) noexcept final;
+    [[gnu::cold]] void throw_if_cancelled();
+    void resume_otherwise();
+    void destroy() noexcept;
+};
+
+}  // namespace mayfly::detail

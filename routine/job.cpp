@@ -1,0 +1,154 @@
+#include "job.hpp"
+
+#include <vector>
+
+#include <mayfly/detail/ref.hpp>
+
+#include "report.hpp"
+#include "scheduler.hpp"
+
+namespace mayfly::detail {
+
+class Job::Runner final : public Control {
+public:
+    explicit Runner(Job& job) noexcept : Control(Kind::callback), job_(job) {}
+
+    void run(bool /*skip*/) override { job_.callback_(); }
+
+    void conclude(bool /*unheld*/) noexcept override {
+        report_failure(*this);
+        try {
+            job_.call_ended();
+        } catch (const std::bad_alloc&) {
+            error = std::current_exception();
+            report_failure(*this);
+        }
+    }
+
+private:
+    Job& job_;
+};
+
+JobOwner Job::create(Scheduler& scheduler, Callback callback) {
+    keep_stack_in_hand(scheduler);
+    JobOwner job(new Job(std::move(callback)));
+    job->attach(scheduler);
+    return job;
+}
+
+void Job::keep_stack_in_hand(Scheduler& scheduler) { scheduler.memory.default_pool().keep_in_hand(1); }
+
+void Job::attach(Scheduler& scheduler) noexcept {
+    scheduler_ = &scheduler;
+    scheduler.jobs.push_back(*this);
+}
+
+void Job::set_timing(Clock::duration delay, bool repeats) {
+    if (repeats && delay.count() <= 0) misuse("a repeating timer needs a period above zero");
+    is_timer_ = true;
+    delay_ = delay;
+    repeats_ = repeats;
+}
+
+void Job::schedule(Deadline deadline) {
+    if (deadline == Deadline::at_once()) {
+        scheduler_->fire(*this);
+    } else if (deadline == Deadline::never()) {
+        scheduler_->disarm(*this);
+    } else {
+        scheduler_->arm(*this, deadline);
+    }
+    due_at_ = deadline.time();
+    pending_ = true;
+    overdue_ = false;
+}
+
+void Job::unschedule() noexcept {
+    scheduler_->disarm(*this);
+    pending_ = overdue_ = false;
+}
+
+void Job::expired(TimerHeap& /*heap*/) noexcept { scheduler_->fire(*this); }
+
+Control* Job::make_runner() noexcept {
+    if (runner_ != nullptr) {
+        overdue_ = true;
+        return nullptr;
+    }
+    try {
+        const auto runner = Ref<Runner>::adopt(new Runner(*this));
+        runner->admit({});
+        runner_ = &*runner;
+        pending_ = repeats_;
+        starved_ = false;
+    } catch (const std::exception& error) {
+        // Nobody is there to throw to, and the call must not be lost.
+        if (!std::exchange(starved_, true)) {
+            warn("mayfly: a callback is put off until a routine can be had for it, because:");
+            warn(error.what());
+        }
+        try {
+            scheduler_->arm(*this, Deadline::after(std::chrono::milliseconds(10)));
+        } catch (const std::bad_alloc&) {
+            scheduler_->fire(*this);
+        }
+    }
+    return runner_;
+}
+
+void Job::call_ended() {
+    runner_ = nullptr;
+    if (overdue_) {
+        overdue_ = false;
+        scheduler_->fire(*this);
+    } else if (pending_ && idle() && repeats_) {
+        const auto ticks_missed = std::max<Clock::rep>((Clock::now() - due_at_) / delay_, 0);
+        schedule(saturating_add(due_at_ + (ticks_missed * delay_), delay_));
+    }
+    delete_if_spent();
+}
+
+void Job::disown() noexcept {
+    owned_ = false;
+    delete_if_spent();
+}
+
+void Job::drop() noexcept {
+    if (scheduler_ != nullptr && !Scheduler::is_here_or_abort(scheduler_)) return;
+    if (scheduler_ != nullptr) {
+        unschedule();
+        if (runner_ != nullptr && runner_->state != RoutineState::running) {
+            // The call may be borrowing from whoever owns the handle.
+            Ref(*runner_)->unwind();
+            unschedule();
+        }
+    }
+    disown();
+}
+
+void Job::delete_if_spent() noexcept {
+    if (owned_ || runner_ != nullptr || !idle()) return;
+    if (scheduler_ != nullptr) scheduler_->jobs.erase(*this);
+    delete this;
+}
+
+void Job::cancel_timers(Scheduler& scheduler) {
+    std::vector<JobOwner> unowned;
+    for (Job& job : scheduler.jobs) {
+        if (!job.is_timer_) continue;
+        job.unschedule();
+        // Deleted after the walk: a callback's captures may own other timers.
+        if (!job.owned_) {
+            unowned.emplace_back(&job);
+            job.owned_ = true;
+        }
+    }
+}
+
+void Job::abandon() noexcept {
+    unschedule();
+    std::exchange(scheduler_, nullptr)->jobs.erase(*this);
+    delete_if_spent();
+}
+
+}  // namespace mayfly::detail

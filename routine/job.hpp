@@ -1,0 +1,64 @@
+#pragma once
+
+#include <mayfly/detail/callback.hpp>
+#include <mayfly/detail/control.hpp>
+#include <mayfly/timer.hpp>
+
+namespace mayfly::detail {
+
+/// A callback as an event: a timer, a post or a turn hook. It gets a routine only when its turn comes, so a
+/// pending one costs no stack. It starts out owned, and deletes itself once it is disowned and idle.
+class Job final : public Runnable {
+public:
+    /// Touches no environment, so any thread may make one.
+    explicit Job(Callback callback) noexcept : Runnable(false), callback_(std::move(callback)) {}
+
+    static JobOwner create(Scheduler& scheduler, Callback callback);
+    /// Throws now, not when a callback comes due, if there is no stack to run callbacks on.
+    static void keep_stack_in_hand(Scheduler& scheduler);
+
+    void attach(Scheduler& scheduler) noexcept;
+    /// Makes it a timer, which `shutdown()` cancels.
+    void set_timing(Clock::duration delay, bool repeats);
+    [[nodiscard]] Clock::duration delay() const noexcept { return delay_; }
+    [[nodiscard]] bool repeats() const noexcept { return repeats_; }
+    [[nodiscard]] bool pending() const noexcept { return pending_; }
+    [[nodiscard]] Scheduler* scheduler() const noexcept { return scheduler_; }
+
+    /// Replaces any pending call. One that comes due during a call waits for that call's end.
+    void schedule(Deadline deadline);
+    void unschedule() noexcept;
+    void disown() noexcept;
+    /// What destroying the handle does.
+    void drop() noexcept;
+
+    /// The routine for a call that is due; null if the call has to be put off.
+    Control* make_runner() noexcept;
+
+    static void cancel_timers(Scheduler& scheduler);
+    /// For thread exit.
+    void abandon() noexcept;
+
+    Links<Job> siblings{};
+
+private:
+    class Runner;
+
+    void expired(TimerHeap& heap) noexcept override;
+    void call_ended();
+    void delete_if_spent() noexcept;
+
+    Callback callback_;
+    Scheduler* scheduler_ = nullptr;
+    Control* runner_ = nullptr;
+    Clock::time_point due_at_;
+    Clock::duration delay_{};
+    bool is_timer_ = false;
+    bool repeats_ = false;
+    bool owned_ = true;
+    bool pending_ = false;
+    bool overdue_ = false;
+    bool starved_ = false;
+};
+
+}  // namespace mayfly::detail

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include <mayfly/environment.hpp>
+#include <mayfly/wait.hpp>
+
+namespace mayfly::detail {
+
+/// Such as `routine 12 "parser"`. The name is quoted and escaped.
+std::string label(RoutineId id, std::string_view name);
+inline std::string label(const Control& routine) { return label(routine.id, routine.name()); }
+
+/// See `Environment::dump`. `ended_wait` is shown as the running routine's.
+std::string dump(const Scheduler& scheduler, const Wait* ended_wait = nullptr);
+
+/// Throws `UsageError`: "cannot <verb> <routine>, which is <state>: <way out>".
+[[noreturn, gnu::cold]] void refuse(const Control& routine, std::string_view verb, std::string_view way_out);
+/// Throws `UsageError` unless the routine can still run on this thread.
+void require_here(const Control& routine, std::string_view verb);
+
+/// Clears the routine's exception, and returns it if nobody has seen it.
+std::optional<Failure> take_failure(Control& routine);
+/// Calls the error handler, shielded.
+void report(const Failure& failure) noexcept;
+/// `take_failure`, then `report`.
+void report_failure(Control& routine) noexcept;
+
+/// Writes a line to stderr.
+void warn(std::string_view message) noexcept;
+[[noreturn]] void abort_with(std::string_view message) noexcept;
+
+}  // namespace mayfly::detail

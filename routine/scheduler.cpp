@@ -1,0 +1,228 @@
+#include "scheduler.hpp"
+
+#include <cxxabi.h>
+
+#include <atomic>
+#include <cerrno>
+
+#include <mayfly/this_routine.hpp>
+
+#include "report.hpp"
+#include "thread.hpp"
+
+namespace mayfly::detail {
+namespace {
+
+// Leaves room for the kernel's own lateness within the promised 200 us.
+constexpr auto batch_window = std::chrono::microseconds(150);
+
+class ThreadRoutine final : public Control {
+public:
+    ThreadRoutine(Scheduler& owner, Stack& thread_stack) noexcept : Control(Kind::thread) {
+        state = RoutineState::running;
+        scheduler = &owner;
+        stack = &thread_stack;
+        stack_pointer = &thread_stack;  // any address marks it as started
+        id = 0;
+    }
+
+    // Not from the environment's own store, which does not exist yet.
+    static void* operator new(std::size_t size) { return ::operator new(size); }
+    static void operator delete(void* block) noexcept { ::operator delete(block); }
+
+    void run(bool /*skip*/) override {}
+};
+
+/// The loop's own system calls are not the routine's.
+class KeepErrno : Pinned {
+public:
+    ~KeepErrno() { errno = saved_; }
+
+private:
+    int saved_ = errno;
+};
+
+}  // namespace
+
+Scheduler::Scheduler()
+    : memory(!Sanitizers::present()),
+      sanitizers(thread_stack),
+      thread_routine(std::make_unique<ThreadRoutine>(*this, thread_stack)),
+      errno_(&errno),
+      exceptions_(reinterpret_cast<ExceptionState*>(abi::__cxa_get_globals())),
+      sanitized_(Sanitizers::present()),
+      forks_at_creation_(fork_count()) {
+    driver = make_driver(*this);
+}
+
+Scheduler::~Scheduler() = default;
+
+bool Scheduler::inherited() const noexcept { return forks_at_creation_ != fork_count(); }
+
+bool Scheduler::is_here(const Scheduler* owner) {
+    if (owner == nullptr) return false;
+    if (owner == here.scheduler) return true;
+    if (owner->inherited()) return false;
+    misuse("a routine or timer was touched from another thread; send it work with LoopHandle::post instead");
+}
+
+bool Scheduler::is_here_or_abort(const Scheduler* owner) noexcept {
+    try {
+        return is_here(owner);
+    } catch (const UsageError& error) {
+        abort_with(error.what());
+    }
+}
+
+void Scheduler::take_ids() noexcept {
+    // In blocks, so that threads do not fight over one cache line.
+    constexpr RoutineId block = 4096;
+    static std::atomic<RoutineId> taken{0};
+    next_id_ = taken.fetch_add(block, std::memory_order_relaxed);
+    last_id_ = next_id_ + block;
+}
+
+inline void Scheduler::give_stack(Control& routine) const noexcept {
+    if (!routine.has_stack) {
+        routine.stack = &routine.pool->take();
+        routine.has_stack = true;
+    }
+    routine.stack_pointer = routine.stack->first_frame.prepare_first();
+    if (sanitized_) Sanitizers::starting(*routine.stack);
+}
+
+inline Control& Scheduler::next_due() noexcept {
+    if (here.slices_left <= 0) [[unlikely]] {
+        look_around(switches + 1);
+    }
+    for (;;) {
+        auto* event = static_cast<Runnable*>(timers.pop_due());
+        if (event == nullptr) [[unlikely]] {
+            idle();
+        } else if (event->is_routine) [[likely]] {
+            return *static_cast<Control*>(event);
+        } else if (const KeepErrno keep; Control* runner = static_cast<Job*>(event)->make_runner()) {
+            return *runner;
+        }
+    }
+}
+
+void Scheduler::start(Control& from, Control& to) noexcept {
+    give_stack(to);
+    switch_to(from, to);
+}
+
+void Scheduler::switch_away_slowly(Control& self) noexcept {
+    Control& next = next_due();
+    if (&next == &self) {
+        self.state = RoutineState::running;
+        ++switches;
+        return;
+    }
+    if (!next.started()) give_stack(next);
+    switch_to(self, next);
+}
+
+void Scheduler::exit(Control& self) noexcept {
+    // Chosen before the stack goes back: choosing may sleep, and trim the pool.
+    Control* next = std::exchange(self.resumer, nullptr);
+    if (next == nullptr) {
+        --here.slices_left;
+        next = &next_due();
+    }
+    if (sanitized_) sanitizers.ending(*self.stack);
+    if (!self.keeps_stack()) {
+        // Still in use until the switch, but only `next` can take it, and that starts from the top.
+        self.stack->pool->give_back(*self.stack);
+        self.has_stack = false;
+        if (self.error == nullptr) self.leave_thread();
+    }
+    self.unref();
+
+    if (!next->started()) give_stack(*next);
+    hand_thread_to(*next);
+    if (sanitized_) sanitizers.switch_stacks(nullptr, &discarded_, *next->stack, next->stack_pointer);
+    mayfly_switch(&discarded_, next->stack_pointer);
+    __builtin_unreachable();
+}
+
+void Scheduler::look_around(std::uint64_t switches_by_then) noexcept {
+    const KeepErrno keep;
+    const auto now = Clock::now();
+    here.slices_left = pacer_.look(now, switches_by_then);
+    timers.expire(now);
+    if (pacer_.time_to_tidy()) memory.tidy(now);
+    driver->glance(now);
+}
+
+bool Scheduler::has_had_its_share() noexcept {
+    look_around(switches);
+    return pacer_.share_is_over() && timers.next_due() != nullptr;
+}
+
+Clock::time_point Scheduler::wake_time() noexcept { return timers.batch_end(batch_window); }
+
+void Scheduler::idle() noexcept {
+    const KeepErrno keep;
+    const auto before = Clock::now();
+    timers.expire(before);
+    if (timers.next_due() != nullptr) return;
+
+    memory.tidy(before);
+    timers.shrink();
+    if (!driver->sleep(wake_time(), memory.tidy_time())) {
+        Wait& wait = *thread_routine->wait;
+        end_wait(*thread_routine, wait, wait.stall_is_end_ ? Outcome::timed_out : Outcome::stalled);
+        return;
+    }
+    const auto after = Clock::now();
+    pacer_.slept(before, after);
+    timers.expire(after);
+}
+
+void Control::resume() {
+    if (state != RoutineState::suspended || scheduler != here.scheduler || scheduler == nullptr)
+        [[unlikely]] {
+        resume_otherwise();
+        return;
+    }
+    scheduler->enter(*this);
+}
+
+[[gnu::noinline]] void Control::resume_otherwise() {
+    if (!ended()) require_here(*this, "resume");
+    if (state == RoutineState::ready && readied_by_cancel) {
+        scheduler->disarm(*this);
+    } else if (state != RoutineState::created) {
+        refuse(*this, "resume", "only a created or suspended routine can be resumed");
+    }
+    scheduler->enter(*this);
+}
+
+void suspend(Control& self) {
+    self.check_cancelled();
+    self.state = RoutineState::suspended;
+    if (self.resumer == nullptr) [[unlikely]] {
+        self.watchers.wake_all();
+    }
+    self.scheduler->switch_away(self);
+}
+
+void yield(Control& self) {
+    self.check_cancelled();
+    Scheduler& scheduler = *self.scheduler;
+    scheduler.make_ready(self);
+    scheduler.switch_away(self);
+}
+
+bool share_thread() {
+    if (!here.scheduler->has_had_its_share()) {
+        // The look at the clock may have expired one of the routine's own regions.
+        here.running->check_cancelled();
+        return false;
+    }
+    this_routine::yield();
+    return true;
+}
+
+}  // namespace mayfly::detail

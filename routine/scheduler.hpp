@@ -1,0 +1,189 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include <mayfly/environment.hpp>
+#include <mayfly/timer_heap.hpp>
+#include <mayfly/wait.hpp>
+
+#include "driver.hpp"
+#include "job.hpp"
+#include "pacer.hpp"
+#include "stack/memory.hpp"
+#include "switch/sanitizers.hpp"
+#include "switch/switch.hpp"
+
+namespace mayfly::detail {
+
+/// The per-thread state of C++ exceptions, as the Itanium ABI lays it out.
+struct ExceptionState {
+    void* caught;
+    unsigned uncaught;
+};
+
+struct WakerSlot {
+    WaitQueue<>* queue;
+    std::uint64_t serial;
+    std::size_t next_free;
+};
+
+/// A thread's environment: decides who runs next, and switches straight from one routine to the other.
+class [[gnu::visibility("hidden")]] Scheduler : Pinned {
+public:
+    using Outcome = Wait::Outcome;
+
+    Scheduler();
+    ~Scheduler();
+
+    static Scheduler& current() { return *running().scheduler; }
+
+    /// Whether a parent process made this scheduler. Its routines never run here.
+    [[nodiscard]] bool inherited() const noexcept;
+    /// Whether `owner` is this thread's. False if it is gone or inherited; throws `UsageError` for another
+    /// thread's.
+    static bool is_here(const Scheduler* owner);
+    /// `is_here` for destructors, which abort instead of throwing.
+    static bool is_here_or_abort(const Scheduler* owner) noexcept;
+
+    // Every change to the heap goes through these, so that a host loop hears of it.
+    void fire(TimerEvent& event) noexcept {
+        timers.fire(event);
+        note_change();
+    }
+    void arm(TimerEvent& event, Deadline deadline) {
+        timers.arm(event, deadline.time());
+        note_change();
+    }
+    void disarm(TimerEvent& event) noexcept {
+        event.cancel();
+        note_change();
+    }
+    void note_change() noexcept {
+        if (watched) [[unlikely]] {
+            driver->changed();
+        }
+    }
+
+    void make_ready(Control& routine) noexcept {
+        routine.state = RoutineState::ready;
+        fire(routine);
+    }
+
+    /// Decides a pending wait and, if its routine is parked on it, makes that routine due.
+    void end_wait(Control& routine, Wait& wait, Outcome outcome, ClauseLink* winner = nullptr) noexcept {
+        wait.disarm(outcome);
+        wait.clauses_ = winner;
+        if (routine.wait != &wait) [[unlikely]] {
+            return;
+        }
+        routine.wait = nullptr;
+        make_ready(routine);
+    }
+
+    /// Passes control to the resumer, or else to whatever is due. The caller has set its own state.
+    [[gnu::always_inline]] void switch_away(Control& self) noexcept {
+        if (self.resumer != nullptr) {
+            switch_to(self, *std::exchange(self.resumer, nullptr));
+            return;
+        }
+        auto* next = static_cast<Runnable*>(timers.next_due());
+        if (--here.slices_left <= 0 || next == nullptr || next == &self || next->stack_pointer == nullptr)
+            [[unlikely]] {
+            switch_away_slowly(self);
+            return;
+        }
+        timers.pop_due();
+        switch_to(self, *static_cast<Control*>(next));
+    }
+
+    /// Runs `routine` as a nested resume.
+    [[gnu::always_inline]] void enter(Control& routine) noexcept {
+        routine.resumer = here.running;
+        if (!routine.started()) [[unlikely]] {
+            start(*here.running, routine);
+            return;
+        }
+        switch_to(*here.running, routine);
+    }
+
+    /// The last act of a routine.
+    [[noreturn]] void exit(Control& self) noexcept;
+
+    /// Makes a wait end as if it had timed out, not with `Deadlock`, when nothing can happen any more.
+    static void end_when_stalled(Wait& wait) noexcept { wait.stall_is_end_ = true; }
+
+    /// When the loop should next wake for a deadline.
+    [[nodiscard]] Clock::time_point wake_time() noexcept;
+
+    /// See `detail::share_thread`.
+    bool has_had_its_share() noexcept;
+
+    RoutineId new_id() noexcept {
+        if (next_id_ == last_id_) [[unlikely]] {
+            take_ids();
+        }
+        return ++next_id_;
+    }
+
+    TimerHeap timers;
+    bool watched = false;  // a host loop is asleep on the loop's descriptor
+    std::size_t live_routines = 0;
+    std::uint64_t switches = 0;
+    List<Control, &Control::siblings> routines;  // live, or holding a stack or an undelivered exception
+    List<Job, &Job::siblings> jobs;
+    Memory memory;
+    Stack thread_stack{};
+    Sanitizers sanitizers;
+    std::unique_ptr<Control> thread_routine;
+    std::vector<WakerSlot> waker_slots;
+    std::size_t free_waker_slot = SIZE_MAX;
+    std::shared_ptr<ErrorHandler> error_handler;
+    Environment environment{*this};
+    std::unique_ptr<Driver> driver;
+
+private:
+    // Everything is restored before the switch, so that it is a tail call straight back into users' code.
+    [[gnu::always_inline]] void switch_to(Control& from, Control& to) noexcept {
+        from.saved_errno = *errno_;
+        from.caught_exceptions = exceptions_->caught;
+        from.uncaught_exceptions = exceptions_->uncaught;
+        hand_thread_to(to);
+        if (sanitized_) [[unlikely]] {
+            sanitizers.switch_stacks(from.stack, &from.stack_pointer, *to.stack, to.stack_pointer);
+        } else {
+            mayfly_switch(&from.stack_pointer, to.stack_pointer);
+        }
+    }
+
+    [[gnu::always_inline]] void hand_thread_to(Control& to) noexcept {
+        *errno_ = to.saved_errno;
+        exceptions_->caught = to.caught_exceptions;
+        exceptions_->uncaught = to.uncaught_exceptions;
+        to.state = RoutineState::running;
+        here.running = &to;
+        ++switches;
+    }
+
+    [[gnu::noinline]] void switch_away_slowly(Control& self) noexcept;
+    [[gnu::noinline]] void start(Control& from, Control& to) noexcept;
+    Control& next_due() noexcept;
+    void give_stack(Control& routine) const noexcept;
+    void look_around(std::uint64_t switches_by_then) noexcept;
+    void idle() noexcept;
+    void take_ids() noexcept;
+
+    friend void ::mayfly_run_routine() noexcept;
+
+    int* errno_;
+    ExceptionState* exceptions_;
+    bool sanitized_;
+    void* discarded_ = nullptr;
+    Pacer pacer_;
+    RoutineId next_id_ = 0;
+    RoutineId last_id_ = 0;
+    unsigned forks_at_creation_;
+};
+
+}  // namespace mayfly::detail

@@ -1,0 +1,97 @@
+#include "stack/memory.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+namespace mayfly::detail {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::size_t kibibyte = 1024;
+constexpr std::size_t default_stack_size = 256 * kibibyte;
+constexpr std::size_t least_asked = 4 * kibibyte;
+constexpr std::size_t least_given = 16 * kibibyte;  // what a throw and the dynamic linker need
+constexpr std::size_t largest = kibibyte * kibibyte * kibibyte;
+constexpr std::size_t kept_blocks = 256;
+constexpr std::size_t kept_pools = 8;
+
+constexpr auto period = 250ms;
+constexpr auto longest_tidy = 150us;
+
+}  // namespace
+
+Memory::Memory(bool reuse_blocks) : reused_classes_(reuse_blocks ? classes : 0) {
+    set_default_stack_size(default_stack_size);
+}
+
+Memory::~Memory() {
+    for (auto& list : blocks_) {
+        while (!list.empty()) ::operator delete(&list.pop());
+    }
+}
+
+StackPool& Memory::pool(std::size_t stack_size) {
+    if (stack_size < least_asked || stack_size > largest) {
+        throw UsageError(
+            fmt::format("mayfly: a stack size of {} bytes is out of range; give 4 KiB to 1 GiB", stack_size));
+    }
+    static const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+    const std::size_t size = (std::max(stack_size, least_given) + page - 1) / page * page;
+    return pools_.try_emplace(size, size).first->second;
+}
+
+void Memory::tidy(Clock::time_point now) noexcept {
+    if (tidy_time_ != Clock::time_point::max()) {
+        if (now < tidy_time_ || !release_surplus(now + longest_tidy)) return;
+        tidy_time_ = Clock::time_point::max();
+    }
+    if (oversized()) {
+        start_period();
+        tidy_time_ = now + period;
+    }
+}
+
+void Memory::trim() noexcept {
+    start_period();
+    release_surplus(Clock::time_point::max());
+    tidy_time_ = Clock::time_point::max();
+}
+
+bool Memory::keeps_some(const StackPool& pool) const noexcept {
+    return &pool == default_pool_ || pools_.size() <= kept_pools;
+}
+
+bool Memory::oversized() const noexcept {
+    return spare_blocks_ > kept_blocks || std::ranges::any_of(pools_, [this](const auto& entry) {
+               return entry.second.oversized(keeps_some(entry.second));
+           });
+}
+
+bool Memory::release_surplus(Clock::time_point stop) noexcept {
+    const auto late = [stop] { return std::chrono::steady_clock::now() > stop; };
+    for (auto& [size, pool] : pools_) {
+        while (pool.trim(keeps_some(pool))) {
+            if (late()) return false;
+        }
+    }
+    std::erase_if(pools_,
+                  [this](const auto& entry) { return entry.second.empty() && !keeps_some(entry.second); });
+    for (auto& list : blocks_) {
+        while (Block* block = list.pop_surplus(0)) {
+            ::operator delete(block);
+            if (--spare_blocks_ % 256 == 0 && late()) return false;
+        }
+    }
+    return true;
+}
+
+void Memory::start_period() noexcept {
+    for (auto& [size, pool] : pools_) pool.start_period();
+    for (auto& list : blocks_) list.start_period();
+}
+
+}  // namespace mayfly::detail

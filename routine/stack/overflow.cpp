@@ -1,0 +1,73 @@
+#include "stack/overflow.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+
+#include <fmt/format.h>
+
+#include "scheduler.hpp"
+
+namespace mayfly::detail {
+namespace {
+
+constexpr std::size_t signal_stack_size = std::size_t{128} * 1024;
+
+// Runs in a signal handler: no allocation, no stdio.
+void report_overflow(const Control& routine, std::size_t stack_size) {
+    std::array<char, 2048> text{};
+    char* end = fmt::format_to(text.data(), "mayfly: routine {}", routine.id);
+    if (!routine.name().empty()) end = fmt::format_to(end, " {:?}", routine.name().substr(0, 200));
+    end = fmt::format_to(end, " overflowed its {} KiB stack; give it more with Options::stack_size\n",
+                         stack_size / 1024);
+    [[maybe_unused]] const auto written = write(STDERR_FILENO, text.data(), end - text.data());
+}
+
+void on_fault(int signal, siginfo_t* info, void* /*context*/) {
+    // Every routine is searched: a switch changes the running one just before it last pushes.
+    if (here.scheduler != nullptr && info->si_code > 0) {
+        const auto* address = static_cast<const std::byte*>(info->si_addr);
+        for (const Control& routine : here.scheduler->routines) {
+            if (!routine.has_stack) continue;
+            const auto memory = routine.stack->slab->memory_of(*routine.stack);
+            if (address < memory.data() && address >= memory.data() - Slab::guard_size) {
+                report_overflow(routine, memory.size());
+            }
+        }
+    }
+    // SA_RESETHAND has restored the default. A fault repeats on return; a signal that was sent does not.
+    if (info->si_code <= 0 || info->si_code == SI_KERNEL) static_cast<void>(raise(signal));
+}
+
+}  // namespace
+
+OverflowReporter::OverflowReporter() {
+    struct sigaction action{};
+    sigaction(SIGSEGV, nullptr, &action);
+    if (action.sa_handler == SIG_DFL) {
+        action.sa_sigaction = on_fault;
+        action.sa_flags = static_cast<int>(SA_SIGINFO | SA_ONSTACK | SA_RESETHAND);
+        sigaction(SIGSEGV, &action, nullptr);
+    }
+    stack_t stack{};
+    sigaltstack(nullptr, &stack);
+    if (action.sa_sigaction != on_fault || (stack.ss_flags & SS_DISABLE) == 0) return;
+
+    signal_stack_ = std::make_unique<Slab>(signal_stack_size, 1);
+    stack = {.ss_sp = signal_stack_->memory(0).data(), .ss_flags = 0, .ss_size = signal_stack_size};
+    sigaltstack(&stack, nullptr);
+}
+
+OverflowReporter::~OverflowReporter() {
+    stack_t stack{};
+    sigaltstack(nullptr, &stack);
+    if (signal_stack_ == nullptr || stack.ss_sp != signal_stack_->memory(0).data()) return;
+    stack.ss_flags = SS_DISABLE;
+    // It fails if a handler that runs on this stack called exit().
+    if (sigaltstack(&stack, nullptr) != 0)
+        static_cast<void>(signal_stack_.release());  // NOLINT(*-unused-return-value)
+}
+
+}  // namespace mayfly::detail

@@ -1,0 +1,110 @@
+#include "stack/slab.hpp"
+
+#include <sys/mman.h>
+
+#include <bit>
+#include <cerrno>
+#include <new>
+#include <system_error>
+
+#include <fmt/core.h>
+
+#if __has_include(<valgrind/memcheck.h>)
+#include <valgrind/memcheck.h>
+#else
+#define RUNNING_ON_VALGRIND 0
+#define VALGRIND_STACK_REGISTER(start, end) 0U
+#define VALGRIND_STACK_DEREGISTER(id) static_cast<void>(id)
+#define VALGRIND_MAKE_MEM_NOACCESS(start, size) 0
+#endif
+
+namespace mayfly::detail {
+namespace {
+
+constexpr int madv_guard_install = 102;  // Linux 6.13; older C libraries lack the name
+
+// Stack tops are spread over this many cache lines; at one page offset they would share a few cache sets.
+// The spread stops at half a page, so that a parked routine still fits in one.
+constexpr std::size_t colours = 31;
+constexpr std::size_t cache_line = 64;
+
+[[noreturn]] void throw_no_stack(int error, std::size_t stack_size) {
+    throw std::system_error(
+        error, std::generic_category(),
+        fmt::format(
+            "mayfly: cannot map a guarded stack of {} KiB; the process is out of address space, or out "
+            "of mappings (raise vm.max_map_count: before Linux 6.13 each stack takes two)",
+            stack_size / 1024));
+}
+
+}  // namespace
+
+Slab::Slab(std::size_t stack_size, unsigned count)
+    : stack_size_(stack_size), count_(count), cold_(static_cast<std::uint16_t>((1U << count) - 1)) {
+    if (RUNNING_ON_VALGRIND) valgrind_ids_.resize(count);
+    const std::size_t length = count * stride();
+    void* memory = mmap(nullptr, length, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
+    if (memory == MAP_FAILED) throw_no_stack(errno, stack_size);
+    base_ = static_cast<std::byte*>(memory);
+    // MAP_STACK implies this only since Linux 6.7, and a huge page would commit 2 MiB at the first touch.
+    madvise(base_, length, MADV_NOHUGEPAGE);
+    if (const int error = install_guards(); error != 0) {
+        munmap(base_, length);
+        throw_no_stack(error, stack_size);
+    }
+    for (unsigned i = 0; i < valgrind_ids_.size(); ++i) {
+        valgrind_ids_[i] = VALGRIND_STACK_REGISTER(guard(i) + guard_size, guard(i + 1) - 1);
+        static_cast<void>(VALGRIND_MAKE_MEM_NOACCESS(guard(i), guard_size));
+    }
+}
+
+Slab::~Slab() {
+    for (const unsigned id : valgrind_ids_) VALGRIND_STACK_DEREGISTER(id);
+    // Unmapping from the middle of a merged mapping fails at vm.max_map_count; the pages can still go.
+    if (munmap(base_, count_ * stride()) != 0) madvise(base_, count_ * stride(), MADV_DONTNEED);
+}
+
+int Slab::install_guards() const noexcept {
+    bool regions = true;
+    for (unsigned i = 0; i < count_; ++i) {
+        // Guard regions cost no mapping. Older kernels refuse them, as all kernels do for locked memory.
+        regions = regions && madvise(guard(i), guard_size, madv_guard_install) == 0;
+        if (!regions && mprotect(guard(i), guard_size, PROT_NONE) != 0) return errno;
+    }
+    return 0;
+}
+
+Stack& Slab::warm_up(StackPool& pool) noexcept {
+    const auto index = static_cast<unsigned>(std::countr_zero(cold_));
+    cold_ &= cold_ - 1;
+    unreleased_ &= cold_;
+    std::byte* top = guard(index + 1);
+    const std::size_t colour = reinterpret_cast<std::uintptr_t>(top) / stride() % colours;
+    auto* stack = new (top - (colour * cache_line) - sizeof(Stack)) Stack{};
+    stack->slab = this;
+    stack->pool = &pool;
+    return *stack;
+}
+
+void Slab::cool_down(const Stack& stack) noexcept {
+    const auto bit = static_cast<std::uint16_t>(1U << index_of(stack));
+    cold_ |= bit;
+    unreleased_ |= bit;
+}
+
+void Slab::release_pages() noexcept {
+    while (unreleased_ != 0) {
+        const auto first = static_cast<unsigned>(std::countr_zero(unreleased_));
+        const auto run = static_cast<unsigned>(std::countr_one(unsigned{unreleased_} >> first));
+        // Guards of either kind outlast MADV_DONTNEED.
+        madvise(guard(first), run * stride(), MADV_DONTNEED);
+        unreleased_ &= static_cast<std::uint16_t>(~0U << (first + run));
+    }
+}
+
+unsigned Slab::index_of(const Stack& stack) const noexcept {
+    return static_cast<unsigned>((reinterpret_cast<const std::byte*>(&stack) - base_) / stride());
+}
+
+}  // namespace mayfly::detail

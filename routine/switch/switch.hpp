@@ -1,0 +1,34 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+extern "C" {
+/// Saves the caller's context on its stack, stores its address, and continues the other context.
+[[gnu::visibility("hidden")]] void mayfly_switch(void** save_to, void* continue_from) noexcept;
+/// Where the first switch to a routine lands. It calls `mayfly_run_routine`.
+[[gnu::visibility("hidden")]] void mayfly_first_return();
+[[gnu::visibility("hidden"), noreturn]] void mayfly_run_routine() noexcept;
+}
+
+namespace mayfly::detail {
+
+/// What `mayfly_switch` leaves on a stack.
+struct alignas(16) SwitchFrame {
+    std::uint32_t mxcsr;
+    std::uint32_t x87_control;
+    std::array<void*, 6> registers;
+    void (*return_address)();
+
+    /// Makes this the frame of a routine that has yet to start, with the ABI's floating-point defaults.
+    void* prepare_first() noexcept {
+        mxcsr = 0x1f80;
+        x87_control = 0x37f;
+        return_address = &mayfly_first_return;
+        return this;
+    }
+};
+
+static_assert(sizeof(SwitchFrame) == 64);
+
+}  // namespace mayfly::detail

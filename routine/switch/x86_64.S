@@ -1,0 +1,108 @@
+// The context switch for the System V x86-64 ABI. `SwitchFrame` in switch.hpp mirrors what it pushes.
+
+.macro save register
+    push \register
+    .cfi_adjust_cfa_offset 8
+    .cfi_rel_offset \register, 0
+.endm
+
+.macro restore register
+    pop \register
+    .cfi_adjust_cfa_offset -8
+    .cfi_restore \register
+.endm
+
+.macro function name
+    .globl \name
+    .hidden \name
+    .type \name, @function
+    .p2align 6
+\name:
+.endm
+
+    .text
+
+// void mayfly_switch(void** save_to, void* continue_from)
+function mayfly_switch
+    .cfi_startproc
+    endbr64
+    mov (%rsp), %rax
+    save %rbp
+    save %rbx
+    save %r12
+    save %r13
+    save %r14
+    save %r15
+    sub $8, %rsp
+    .cfi_adjust_cfa_offset 8
+    stmxcsr (%rsp)
+    fnstcw 4(%rsp)
+    mov (%rsp), %ecx
+    movzwl 4(%rsp), %edx
+
+    // Both stacks hold the same frame, so the unwind data stays true across the change.
+    mov %rsp, (%rdi)
+    mov %rsi, %rsp
+
+    // Loading floating-point control is slow, and it seldom differs. MXCSR's low six bits are status.
+    xor (%rsp), %ecx
+    xor 4(%rsp), %dx
+    and $~0x3f, %ecx
+    or %edx, %ecx
+    .cfi_remember_state
+    jnz .Lload_control
+.Lrestore:
+    add $8, %rsp
+    .cfi_adjust_cfa_offset -8
+    restore %r15
+    restore %r14
+    restore %r13
+    restore %r12
+    restore %rbx
+    restore %rbp
+
+    // The CPU predicts that `ret` goes back to our caller. That is right if both routines stopped at the
+    // same place; if not, an indirect jump is predicted from its history.
+    cmp (%rsp), %rax
+    jne .Lelsewhere
+    ret
+.Lelsewhere:
+    pop %rcx
+    .cfi_adjust_cfa_offset -8
+    .cfi_register %rip, %rcx
+    notrack jmp *%rcx
+
+.Lload_control:
+    .cfi_restore_state
+    ldmxcsr (%rsp)
+    fldcw 4(%rsp)
+    jmp .Lrestore
+    .cfi_endproc
+    .size mayfly_switch, . - mayfly_switch
+
+// The outermost frame of every routine. Unwinders and debuggers stop here.
+function mayfly_entry
+    .cfi_startproc
+    .cfi_undefined %rip
+    // Unwinders look up the byte before a return address, so the first switch lands past this one.
+    nop
+    .globl mayfly_first_return
+    .hidden mayfly_first_return
+mayfly_first_return:
+    xor %ebp, %ebp
+    // Step over the first frame: the next routine's is written there while this one is still ending.
+    sub $64, %rsp
+    call mayfly_run_routine
+    ud2
+    .cfi_endproc
+    .size mayfly_entry, . - mayfly_entry
+
+// Claims indirect branch tracking alone. The switch does not move a shadow stack, and leaving that bit out
+// makes the linker drop the claim from the whole program.
+    .section .note.gnu.property, "a"
+    .p2align 3
+    .long 4, 16, 5  // sizes of the name and of the data; NT_GNU_PROPERTY_TYPE_0
+    .asciz "GNU"
+    .long 0xc0000002, 4, 1, 0  // GNU_PROPERTY_X86_FEATURE_1_AND, its size, IBT, padding
+
+    .section .note.GNU-stack, "", @progbits

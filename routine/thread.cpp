@@ -1,0 +1,129 @@
+// Where an environment begins and ends: first use, thread exit and fork.
+
+#include "thread.hpp"
+
+#include <cxxabi.h>
+#include <pthread.h>
+
+#include <atomic>
+#include <vector>
+
+#include <fmt/core.h>
+
+#include "extras.hpp"
+#include "report.hpp"
+#include "scheduler.hpp"
+#include "stack/overflow.hpp"
+
+extern "C"
+    [[gnu::visibility("hidden")]] void* __dso_handle;  // NOLINT(*-reserved-identifier, *-identifier-naming)
+
+namespace mayfly::detail {
+
+[[gnu::tls_model("initial-exec")]] constinit thread_local ThreadState here{};
+
+namespace {
+
+struct Thread {
+    OverflowReporter overflow_reporter;
+    Scheduler scheduler;
+};
+
+/// What can never be freed stays reachable from here, so that leak checkers report only true leaks.
+struct Grave {
+    std::vector<void*> pointers;
+    Grave* next;
+};
+
+std::atomic<Grave*> graves{nullptr};
+unsigned forks = 0;
+
+void bury(std::vector<void*> pointers) {
+    if (pointers.empty()) return;
+    auto* grave = new Grave{.pointers = std::move(pointers), .next = nullptr};
+    grave->next = graves.exchange(grave);
+}
+
+/// Leaves a live routine where it stands, with its stack, and out of every queue.
+void abandon(Scheduler& scheduler, Control& routine, std::vector<void*>& remains) {
+    if (routine.wait != nullptr) scheduler.end_wait(routine, *routine.wait, Scheduler::Outcome::broken);
+    routine.cancel();
+    routine.scheduler = nullptr;
+    remains.push_back(&routine);
+    if (routine.stack->slab != nullptr) remains.push_back(routine.stack->slab);
+    if (&routine == here.running) return;
+    bury(scheduler.sanitizers.copy_for_leak_check(*routine.stack, routine.stack_pointer));
+}
+
+void report_detached(const Scheduler& scheduler) {
+    constexpr std::size_t most_named = 10;
+    std::size_t count = 0;
+    std::string names;
+    for (const Control& routine : scheduler.routines) {
+        if (routine.kind != Kind::task || routine.references > 1 || routine.ended() ||
+            &routine == here.running)
+            continue;
+        if (++count <= most_named) names += (count > 1 ? ", " : "") + label(routine);
+    }
+    if (count == 0) return;
+    warn(fmt::format(
+        "mayfly: the thread ended and abandoned {} detached task{}: {}{}; call Environment::shutdown() first",
+        count, count > 1 ? "s" : "", names, count > most_named ? ", ..." : ""));
+}
+
+void end_thread(void* pointer) noexcept {
+    auto* thread = static_cast<Thread*>(pointer);
+    Scheduler& scheduler = thread->scheduler;
+    if (scheduler.inherited()) {
+        bury({thread});
+        return;
+    }
+    report_detached(scheduler);
+
+    scheduler.watched = false;
+    std::vector<void*> remains;
+    while (Control* routine = scheduler.routines.front()) {
+        if (routine->started() && !routine->ended()) {
+            scheduler.routines.pop_front();
+            abandon(scheduler, *routine, remains);
+            continue;
+        }
+        routine->cancel();
+        routine->leave_thread();
+        if (routine->ended()) continue;
+        // A body that never ran goes with its handle. Without one, even its destructor is routine code.
+        if (routine->references > 1) {
+            --routine->references;
+        } else {
+            remains.push_back(routine);
+        }
+    }
+    Control& own = *scheduler.thread_routine;
+    if (&own != here.running || own.region != nullptr)
+        abandon(scheduler, *scheduler.thread_routine.release(), remains);
+    bury(std::move(remains));
+
+    // From here on, destructors of captures and locals find no routine to unwind.
+    here = {};
+    if (own.extras != nullptr) own.extras->destroy_locals();
+    while (Job* job = scheduler.jobs.front()) job->abandon();
+    delete thread;
+}
+
+}  // namespace
+
+unsigned fork_count() noexcept { return forks; }
+
+void create_environment() {
+    [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] {
+        ++forks;
+        here = {};
+    });
+    auto* thread = new Thread;
+    // Unlike a thread_local object, this can be registered again by code that runs during thread exit.
+    abi::__cxa_thread_atexit(end_thread, thread, static_cast<void*>(&__dso_handle));
+    here = {
+        .running = thread->scheduler.thread_routine.get(), .scheduler = &thread->scheduler, .slices_left = 1};
+}
+
+}  // namespace mayfly::detail
