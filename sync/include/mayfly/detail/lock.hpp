@@ -1,0 +1,77 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include <mayfly/this_routine.hpp>
+#include <mayfly/wait.hpp>
+
+namespace mayfly::detail {
+
+/// The queueing of `Mutex` and `SharedMutex`: first come, first served, by direct hand-over.
+class Lock : Holders {
+public:
+    explicit constexpr Lock(const char* what) noexcept : what_(what) {}
+    ~Lock();
+
+    [[gnu::always_inline]] bool lock_until(Deadline deadline) {
+        if (!ready_now([this] { return is_free(); })) return wait_for_turn(false, deadline);
+        writer_ = this_routine::id();
+        return true;
+    }
+
+    bool try_lock();
+
+    void unlock() {
+        if (writer_ != this_routine::id()) misuse("cannot unlock a mutex that this routine does not hold");
+        if (tickets_.empty()) [[likely]] {
+            writer_ = nobody;
+        } else {
+            hand_over();
+        }
+        if (just_served == this_routine::id()) just_served = nobody;
+    }
+
+    bool lock_shared_until(Deadline deadline);
+    bool try_lock_shared();
+    void unlock_shared();
+
+private:
+    static constexpr RoutineId nobody = UINT64_MAX;
+
+    /// Lasts for a whole blocked call, and so tells a woken routine whether the lock still exists.
+    struct Ticket {
+        Lock* lock;
+        RoutineId routine;
+        bool shared;
+        bool served;
+        bool passed_over;
+        Links<Ticket> links;
+    };
+    class Readers;
+
+    [[nodiscard]] bool is_free() const noexcept { return writer_ == nobody && reading_ == 0; }
+    [[nodiscard]] bool is_free_to_read() const noexcept { return writer_ == nobody && queue_.empty(); }
+    [[nodiscard]] std::vector<RoutineId> holders() const override;
+    bool wait_for_turn(bool shared, Deadline deadline);
+    void leave(Ticket& ticket) noexcept;
+    void refuse_relock() const;
+    void hand_over();
+    void serve();
+    Readers& readers();
+
+    /// The routine that was last woken with a lock, until it unlocks one.
+    [[gnu::tls_model("initial-exec")]] static constinit thread_local RoutineId just_served;
+
+    RoutineId writer_ = nobody;
+    std::size_t reading_ = 0;
+    WaitQueue<Ticket*> queue_;
+    WaitQueue<Ticket*> passed_over_;  // served before the queue
+    List<Ticket, &Ticket::links> tickets_;
+    Ticket* served_writer_ = nullptr;  // it has been woken, and has yet to run
+    Readers* readers_ = nullptr;
+    const char* what_;
+};
+
+}  // namespace mayfly::detail

@@ -1,0 +1,4 @@
+sources = files(
+  'lock.cpp',
+  'select.cpp',
+)
