@@ -1,0 +1,7 @@
+sources = files(
+  'descriptor.cpp',
+  'event_loop.cpp',
+  'inbox.cpp',
+  'loop.cpp',
+  'poller.cpp',
+)
