@@ -1,0 +1,4 @@
+demos = {}
+foreach name : ['life_cycle', 'producer_consumer']
+  demos += {name: executable(name, name + '.cpp', dependencies: mayfly_dep)}
+endforeach

@@ -1,0 +1,79 @@
+project(
+  'mayfly',
+  'cpp',
+  version: '0.1.0',
+  meson_version: '>=1.0',
+  default_options: ['cpp_std=c++20', 'buildtype=debugoptimized', 'default_library=static', 'warning_level=3'],
+)
+
+if host_machine.system() != 'linux' or host_machine.cpu_family() != 'x86_64'
+  error('mayfly runs on x86-64 Linux')
+endif
+
+fmt_dep = dependency('fmt', version: '>=9')
+threads_dep = dependency('threads')
+
+# Without it a frame larger than the guard would jump over it, so users' code gets it too.
+public_args = ['-fstack-clash-protection']
+library_args = public_args + ['-fno-semantic-interposition', '-fvisibility-inlines-hidden']
+# The SIGSEGV and fork handlers must outlive a dlclose.
+library_link_args = ['-Wl,-z,nodelete', '-Wl,-Bsymbolic-functions']
+library_std = ['cpp_std=c++20']
+
+# Each folder sets `sources` and adds itself to the include paths, so it can use only the folders before it.
+includes = []
+public_includes = []
+layers = []
+foreach folder : ['timer', 'routine', 'sync', 'poller']
+  public_includes += include_directories(folder / 'include')
+  includes += include_directories(folder / 'include', folder)
+  subdir(folder)
+  layers += static_library(
+    'mayfly-' + folder,
+    sources,
+    include_directories: includes,
+    implicit_include_directories: false,
+    cpp_args: library_args,
+    dependencies: fmt_dep,
+    override_options: library_std,
+    pic: true,
+  )
+  install_subdir(folder / 'include' / 'mayfly', install_dir: get_option('includedir'))
+endforeach
+
+library_settings = {
+  'link_whole': layers,
+  'dependencies': [fmt_dep, threads_dep],
+  'link_args': library_link_args,
+}
+mayfly = library('mayfly', version: meson.project_version(), install: true, kwargs: library_settings)
+
+usage = {
+  'include_directories': public_includes,
+  'compile_args': public_args,
+  'dependencies': [fmt_dep, threads_dep],
+}
+mayfly_dep = declare_dependency(link_with: mayfly, kwargs: usage)
+meson.override_dependency('mayfly', mayfly_dep)
+
+import('pkgconfig').generate(
+  mayfly,
+  description: 'Stackful coroutine runtime for Linux',
+  extra_cflags: public_args,
+  requires: fmt_dep,
+  libraries: threads_dep,
+)
+
+if not meson.is_subproject()
+  if get_option('demos')
+    subdir('demo')
+  endif
+  if get_option('tests')
+    subdir('test')
+  endif
+  if get_option('benchmarks')
+    mayfly_static_dep = declare_dependency(link_with: static_library('mayfly-static', kwargs: library_settings), kwargs: usage)
+    mayfly_shared_dep = declare_dependency(link_with: shared_library('mayfly-shared', kwargs: library_settings), kwargs: usage)
+    subdir('test' / 'bench')
+  endif
+endif

@@ -1,0 +1,5 @@
+subdir('support')
+
+foreach suite : ['timer', 'routine', 'sync', 'poller', 'demo', 'docs']
+  subdir(suite)
+endforeach

@@ -1,0 +1,19 @@
+catch2_dep = dependency('catch2', version: '>=2.13')
+catch2_args = catch2_dep.version().version_compare('>=3') ? ['-DMAYFLY_CATCH2_V3'] : []
+
+support_usage = declare_dependency(
+  compile_args: catch2_args,
+  include_directories: include_directories('..'),
+  dependencies: [catch2_dep, mayfly_dep],
+)
+support = static_library(
+  'test-support',
+  files(
+    'main.cpp',
+  ),
+  dependencies: support_usage,
+)
+test_dep = declare_dependency(link_with: support, dependencies: support_usage)
+
+skip = find_program('skip.sh')
+python = find_program('python3')
