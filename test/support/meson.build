@@ -10,6 +10,7 @@ support = static_library(
   'test-support',
   files(
     'main.cpp',
+    'process.cpp',
   ),
   dependencies: support_usage,
 )

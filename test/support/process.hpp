@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace support {
+
+struct Outcome {
+    /// The exit status, or minus the number of the signal that ended the program.
+    int status;
+    std::string out;
+    std::string err;
+};
+
+/// Runs a program to its end with `input` as its standard input, blocking the thread. The first argument is
+/// looked up in PATH. Start with `env` to set variables.
+Outcome run_program(const std::vector<std::string>& arguments, std::string_view input = {});
+
+/// What this process holds now.
+std::size_t count_descriptors();
+std::size_t count_mappings();
+std::size_t resident_bytes();
+
+}  // namespace support
