@@ -1,5 +1,7 @@
 #include "inbox.hpp"
 
+#include <thread>
+
 #include "scheduler.hpp"
 #include "thread.hpp"
 
@@ -19,37 +21,60 @@ LoopHandle Inbox::handle() {
 
 void Inbox::drop_handle() noexcept {
     if (--handles_ != 0 || inherited()) return;
-    const std::lock_guard guard(mutex_);
-    if (poller_ != nullptr) poller_->ring();
+    std::unique_lock lock(mutex_);
+    if (!closed()) ring(lock);
 }
 
 bool Inbox::post(Callback callback) {
     if (inherited()) return false;
     auto job = std::make_unique<Job>(std::move(callback));
-    const std::lock_guard guard(mutex_);
-    if (poller_ == nullptr) return false;
-    const bool first = posts_.empty();
-    posts_.push_back(*job.release());
-    if (first) {
-        has_posts_ = true;
-        poller_->ring();
-    }
+    std::unique_lock lock(mutex_);
+    if (closed()) return false;
+    mail_.posts.push_back(*job.release());
+    announce(lock);
     return true;
 }
 
-Inbox::Posts Inbox::take_all() noexcept {
+void Inbox::send(RemoteWait& wait) noexcept {
+    std::unique_lock lock(mutex_);
+    if (closed()) return;
+    mail_.wakes.push_back(wait);
+    announce(lock);
+}
+
+void Inbox::announce(std::unique_lock<std::mutex>& lock) noexcept {
+    if (has_posts_.load(std::memory_order_relaxed)) return;
+    has_posts_ = true;
+    ring(lock);
+}
+
+void Inbox::ring(std::unique_lock<std::mutex>& lock) noexcept {
+    // Outside the lock, or the loop would wake only to block on it. `close` waits for the ringers.
+    const Poller* poller = poller_;
+    ++ringers_;
+    lock.unlock();
+    poller->ring();
+    --ringers_;
+}
+
+Inbox::Mail Inbox::take_all() noexcept {
     const std::lock_guard guard(mutex_);
     has_posts_ = false;
-    return std::exchange(posts_, {});
+    return std::exchange(mail_, {});
 }
 
 void Inbox::deliver_all(Scheduler& scheduler) noexcept {
-    Posts posts = take_all();
+    // Posts go first, so that what an offloaded call has posted runs before its routine goes on.
+    auto [posts, wakes] = take_all();
     while (Job* job = posts.front()) {
         posts.pop_front();
         job->attach(scheduler);
         job->schedule(Deadline::at_once());
         job->disown();
+    }
+    while (RemoteWait* wait = wakes.front()) {
+        wakes.pop_front();
+        wait->arrive();
     }
 }
 
@@ -58,7 +83,8 @@ void Inbox::close() noexcept {
         const std::lock_guard guard(mutex_);
         poller_ = nullptr;
     }
-    Posts posts = take_all();
+    while (ringers_ != 0) std::this_thread::yield();
+    auto posts = take_all().posts;
     while (Job* job = posts.front()) {
         posts.pop_front();
         job->disown();

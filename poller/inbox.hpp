@@ -4,6 +4,7 @@
 #include <memory>
 #include <mutex>
 
+#include <mayfly/detail/remote_wait.hpp>
 #include <mayfly/loop_handle.hpp>
 #include <mayfly/poller.hpp>
 
@@ -11,7 +12,7 @@
 
 namespace mayfly::detail {
 
-/// Where other threads leave callbacks for a loop. It outlives the loop for as long as a handle does.
+/// Where other threads leave callbacks and wake-ups for a loop. It outlives the loop while they need it.
 class Inbox : public std::enable_shared_from_this<Inbox> {
 public:
     explicit Inbox(const Poller& poller) noexcept;
@@ -19,11 +20,22 @@ public:
     LoopHandle handle();
     /// Any thread. False once closed.
     bool post(Callback callback);
+    /// Any thread. Does nothing once closed.
+    void send(RemoteWait& wait) noexcept;
+    [[nodiscard]] bool closed() const noexcept { return poller_ == nullptr; }
 
-    /// Whether a post is waiting, or could still come.
-    [[nodiscard]] bool expects_posts() const noexcept { return handles_ != 0 || has_posts_; }
+    /// Whether a post or a wake-up is waiting, or could still come.
+    [[nodiscard]] bool expects_posts() const noexcept {
+        return offloads_ != 0 || other_waits_ != 0 || handles_ != 0 || has_posts_;
+    }
+    /// Offloaded calls that a routine waits for. Unlike a handle, each is sure to bring something.
+    [[nodiscard]] std::size_t offloads() const noexcept { return offloads_; }
+    /// The count of live waits with this cause. Only on the loop's thread.
+    std::size_t& waits(RemoteWait::Cause cause) noexcept {
+        return cause == RemoteWait::Cause::offload ? offloads_ : other_waits_;
+    }
 
-    /// Makes the waiting posts due.
+    /// Makes the waiting posts and woken routines due.
     void deliver(Scheduler& scheduler) noexcept {
         if (has_posts_.load(std::memory_order_acquire)) deliver_all(scheduler);
     }
@@ -32,18 +44,27 @@ public:
     void close() noexcept;
 
 private:
-    using Posts = List<Job, &Job::siblings>;
+    struct Mail {
+        List<Job, &Job::siblings> posts;
+        List<RemoteWait, &RemoteWait::links_> wakes;
+    };
 
+    // These may unlock.
+    void announce(std::unique_lock<std::mutex>& lock) noexcept;
+    void ring(std::unique_lock<std::mutex>& lock) noexcept;
     void deliver_all(Scheduler& scheduler) noexcept;
-    Posts take_all() noexcept;
+    Mail take_all() noexcept;
     void drop_handle() noexcept;
     [[nodiscard]] bool inherited() const noexcept;
 
     std::mutex mutex_;
-    const Poller* poller_;  // null once closed
-    Posts posts_;
+    std::atomic<const Poller*> poller_;  // null once closed
+    Mail mail_;
+    std::atomic<unsigned> ringers_{0};
     std::atomic<bool> has_posts_{false};
     std::atomic<std::size_t> handles_{0};
+    std::size_t offloads_ = 0;
+    std::size_t other_waits_ = 0;
     unsigned forks_at_creation_;
 };
 

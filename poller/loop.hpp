@@ -30,6 +30,8 @@ public:
     void glance(Clock::time_point now) noexcept override;
     void changed() noexcept override;
 
+    [[nodiscard]] const std::shared_ptr<Inbox>& inbox() const noexcept { return inbox_; }
+
     Scheduler& scheduler;
     Poller poller;
     /// Made by whoever first waits on a descriptor.

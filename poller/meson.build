@@ -5,3 +5,4 @@ sources = files(
   'loop.cpp',
   'poller.cpp',
 )
+subdir('threads')

@@ -12,6 +12,7 @@
 #include <fmt/core.h>
 
 #include "report.hpp"
+#include "timespec.hpp"
 
 namespace mayfly {
 namespace {
@@ -63,8 +64,7 @@ void Poller::set_alarm(Clock::time_point time) noexcept {
     itimerspec setting{};
     if (time != Clock::time_point::max()) {
         // Zero would disarm it.
-        const auto count = std::max<Clock::rep>(time.time_since_epoch().count(), 1);
-        setting.it_value = {.tv_sec = count / std::nano::den, .tv_nsec = count % std::nano::den};
+        setting.it_value = detail::to_timespec(std::max(time.time_since_epoch(), Clock::duration(1)));
     }
     if (timerfd_settime(alarm_.get(), TFD_TIMER_ABSTIME, &setting, nullptr) != 0)
         lost_descriptor("timerfd_settime");

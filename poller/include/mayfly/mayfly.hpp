@@ -14,6 +14,7 @@
 #include <mayfly/generator.hpp>
 #include <mayfly/latch.hpp>
 #include <mayfly/mutex.hpp>
+#include <mayfly/offload.hpp>
 #include <mayfly/poller.hpp>
 #include <mayfly/routine.hpp>
 #include <mayfly/routine_local.hpp>

@@ -1,0 +1,4 @@
+sources += files(
+  'offload.cpp',
+  'remote_wait.cpp',
+)

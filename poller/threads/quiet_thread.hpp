@@ -1,0 +1,36 @@
+#pragma once
+
+#include <csignal>
+
+#include <concepts>
+#include <thread>
+#include <utility>
+
+#include <mayfly/detail/pinned.hpp>
+
+namespace mayfly::detail {
+
+/// Holds signals back from the calling thread while it lives.
+class SignalsBlocked : Pinned {
+public:
+    SignalsBlocked() noexcept {
+        sigset_t blocked;
+        sigfillset(&blocked);
+        // Blocking a fault would only keep the program's crash handler from running.
+        for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS}) sigdelset(&blocked, fault);
+        pthread_sigmask(SIG_BLOCK, &blocked, &previous_);
+    }
+    ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &previous_, nullptr); }
+
+private:
+    sigset_t previous_{};
+};
+
+/// A thread that takes none of the program's signals, from its first instruction on.
+template <std::invocable F>
+std::thread quiet_thread(F body) {
+    const SignalsBlocked inherited;
+    return std::thread(std::move(body));
+}
+
+}  // namespace mayfly::detail
