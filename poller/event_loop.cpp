@@ -1,7 +1,5 @@
 #include <mayfly/event_loop.hpp>
 
-#include <mayfly/cancel.hpp>
-
 #include "loop.hpp"
 
 namespace mayfly {
@@ -21,7 +19,7 @@ void EventLoop::loop() {
         detail::misuse(
             "loop() inside a routine: the loop runs whenever a routine waits, so wait for what you need");
     }
-    loop.turn_open_ = true;
+    loop.open_turn();
     Wait wait("EventLoop::loop");
     const Clause<> stopped(wait, loop.in_loop_);
     detail::Scheduler::end_when_stalled(wait);
@@ -37,8 +35,14 @@ void EventLoop::stop() {
 TurnHook EventLoop::add_hook(detail::Callback callback) {
     detail::Scheduler& scheduler = own().scheduler;
     const TurnHook hook{scheduler.new_id()};
-    loop_.hooks_.emplace(hook, detail::Job::create(scheduler, std::move(callback)));
-    loop_.turn_open_ = true;
+    // A hook's own time does not count towards the next turn, or a slow one would run for ever.
+    auto timed = [&loop = loop_, callback = std::move(callback)] {
+        loop.hook_runner_ = detail::here.running->id;
+        callback();
+        loop.last_turn_ = detail::real_now();
+    };
+    loop_.hooks_.emplace(hook, detail::Job::create(scheduler, std::move(timed)));
+    loop_.open_turn();
     return hook;
 }
 
@@ -49,37 +53,13 @@ void EventLoop::remove(TurnHook hook) {
 
 int EventLoop::fd() {
     detail::Loop& loop = own();
-    if (!std::exchange(loop.has_host_, true)) loop.settle();
+    if (!std::exchange(loop.fd_taken_, true)) loop.settle();
     return loop.poller.fd();
 }
 
-bool EventLoop::dispatch_until(Deadline deadline) {
-    detail::Loop& loop = own();
-    detail::Scheduler& scheduler = loop.scheduler;
-    detail::Control& self = *detail::here.running;
-    const Shield shield;  // the caller is a host's C frame
-    loop.poll(false);
-    scheduler.timers.expire(Clock::now());
-    loop.turn_open_ = true;
+bool EventLoop::dispatch_for(Clock::duration budget) { return own().dispatch(budget); }
 
-    detail::Loop::Dispatch dispatch{.routine = &self,
-                                    .until = deadline.time(),
-                                    .switches_at_entry = scheduler.switches,
-                                    .done = {},
-                                    .links = {}};
-    // The thread's own call is the outermost, whenever it began.
-    if (self.kind == detail::Kind::thread) {
-        loop.dispatches_.push_front(dispatch);
-    } else {
-        loop.dispatches_.push_back(dispatch);
-    }
-    // This runs the others; it does not return to whoever resumed the caller.
-    detail::Control* resumer = std::exchange(self.resumer, nullptr);
-    dispatch.done.wait("EventLoop::dispatch");
-    self.resumer = resumer;
-    loop.dispatches_.erase(dispatch);
-    return loop.settle();
-}
+bool EventLoop::step() { return own().dispatch(std::nullopt); }
 
 LoopHandle EventLoop::handle() {
     detail::Job::keep_stack_in_hand(own().scheduler);

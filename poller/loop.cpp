@@ -5,7 +5,6 @@
 namespace mayfly::detail {
 namespace {
 
-constexpr auto never = Clock::time_point::max();
 constexpr auto busy_poll_interval = std::chrono::microseconds(500);
 constexpr auto busy_turn = std::chrono::milliseconds(1);
 
@@ -18,21 +17,25 @@ Loop::Loop(Scheduler& scheduler) : scheduler(scheduler), inbox_(std::make_shared
 Loop::~Loop() { inbox_->close(); }
 
 bool Loop::sleep(Clock::time_point deadline, Clock::time_point tidy_time) noexcept {
-    if (turn_open_ && end_turn()) return true;
-    if (!dispatches_.empty()) {
-        end_dispatch(*dispatches_.back());
-        return true;
-    }
+    if (end_turn() || end_dispatch()) return true;
+    host_stands_still.wake_all();
     silence();
     if (scheduler.timers.next_due() != nullptr) return true;
+    if (clock_may_jump()) {
+        if (descriptor_waits != 0) poll(false);
+        jump_clock();
+        open_turn();
+        return true;
+    }
+    deadline = alarm_for(deadline);
     if (deadline == never && descriptor_waits == 0 && !inbox_->expects_posts()) return false;
 
     // A server's earliest timeout moves later with every request. Leaving the alarm early then costs one
     // wake-up a timeout instead of a system call a request.
     const auto wake = std::min(deadline, tidy_time);
-    if (wake < poller.alarm() || wake == never || descriptor_waits == 0 || has_host_) poller.set_alarm(wake);
+    if (wake < poller.alarm() || wake == never || descriptor_waits == 0 || has_host()) poller.set_alarm(wake);
     poll(true);
-    turn_open_ = true;
+    open_turn();
     return true;
 }
 
@@ -42,58 +45,66 @@ void Loop::glance(Clock::time_point now) noexcept {
         poll(false);
         last_poll_ = now;
     }
-    if (!hooks_.empty() && now - last_turn_ >= busy_turn) {
-        end_turn();
-        turn_open_ = true;
+    if (!hooks_.empty()) end_busy_turn(now);
+    if (dispatches_.empty()) {
+        host_stands_still.wake_all();
+    } else {
+        enforce_budget(now);
     }
-    if (Dispatch* dispatch = dispatches_.back();
-        dispatch != nullptr && now >= dispatch->until && scheduler.switches > dispatch->switches_at_entry) {
-        end_dispatch(*dispatch);
-    }
-}
-
-void Loop::changed() noexcept {
-    if (!scheduler.inherited()) settle();
 }
 
 void Loop::poll(bool block) noexcept {
     ringing_ = poller.poll(block, descriptors.get()) || ringing_;
-    if (block && descriptor_waits != 0) last_poll_ = Clock::now();
+    if (block && descriptor_waits != 0) last_poll_ = real_now();
     inbox_->deliver(scheduler);
     // The alarm may have been used up, and a host would not hear of its deadline.
     scheduler.note_change();
 }
 
-bool Loop::end_turn() noexcept {
-    turn_open_ = false;
-    if (hooks_.empty()) return false;
-    last_turn_ = Clock::now();
-    for (const auto& [id, job] : hooks_) job->schedule(Deadline::at_once());
-    return true;
-}
-
-void Loop::end_dispatch(Dispatch& dispatch) noexcept {
-    if (dispatch.done.wake_one()) scheduler.timers.fire_first(*dispatch.routine);
-}
-
 void Loop::silence() noexcept {
     if (std::exchange(ringing_, false)) poller.silence();
-    scheduler.watched = has_host_;
+    scheduler.watched = has_host();
     // After the bell is silenced: a post that this misses rings it again.
     inbox_->deliver(scheduler);
 }
 
-bool Loop::settle() noexcept {
-    auto& timers = scheduler.timers;
-    if (timers.next_due() == nullptr) silence();
-    if (timers.next_due() == nullptr) {
-        poller.set_alarm(std::min(scheduler.wake_time(), scheduler.memory.tidy_time()));
-        return false;
-    }
-    // While the bell rings the host is coming anyway, so the scheduler need not tell of each change.
-    scheduler.watched = false;
-    if (has_host_ && !std::exchange(ringing_, true)) poller.ring();
+Clock::time_point Loop::alarm_for(Clock::time_point deadline) const noexcept {
+    if (!held_time.held) return deadline;
+    return scheduler.timers.earliest() <= held_time.now ? Clock::time_point::min() : never;
+}
+
+bool Loop::clock_may_jump() const noexcept {
+    return held_time.jumps && inbox_->offloads() == 0 && scheduler.timers.earliest() != never;
+}
+
+void Loop::jump_clock() noexcept {
+    if (!clock_may_jump() || scheduler.timers.next_due() != nullptr) return;
+    held_time.now = std::max(held_time.now, scheduler.timers.earliest());
+    scheduler.timers.expire(held_time.now);
+}
+
+void Loop::open_turn() noexcept {
+    if (!std::exchange(turn_open_, true) && !hooks_.empty()) last_turn_ = real_now();
+}
+
+bool Loop::end_turn() noexcept {
+    if (!std::exchange(turn_open_, false) || hooks_.empty()) return false;
+    last_turn_ = real_now();
+    for (const auto& [id, job] : hooks_) job->schedule(Deadline::at_once());
     return true;
+}
+
+void Loop::end_busy_turn(Clock::time_point now) noexcept {
+    if (here.running->id == hook_runner_) last_turn_ = now;
+    if (now - last_turn_ < busy_turn || !busy()) return;
+    if (std::ranges::any_of(hooks_, [](const auto& hook) { return hook.second->due(); })) return;
+    turn_open_ = true;
+    end_turn();
+    turn_open_ = true;
+}
+
+bool Loop::busy() const noexcept {
+    return scheduler.timers.next_due() != nullptr || here.running->state == RoutineState::running;
 }
 
 }  // namespace mayfly::detail

@@ -5,4 +5,5 @@ sources = files(
   'loop.cpp',
   'poller.cpp',
 )
+subdir('hosts')
 subdir('threads')

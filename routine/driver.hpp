@@ -19,7 +19,8 @@ public:
     /// wakes at `tidy_time`, which is no reason to stay. False, at once, if nothing can ever happen.
     virtual bool sleep(Clock::time_point deadline, Clock::time_point tidy_time) noexcept = 0;
 
-    /// Routines are busy: notices what has arrived, without sleeping. Called about every 50 us.
+    /// Routines are busy: notices what has arrived, without sleeping. Called about every 50 us,
+    /// with the real time.
     virtual void glance(Clock::time_point now) noexcept = 0;
 
     /// Work became due or a deadline changed, while `Scheduler::watched` was set.

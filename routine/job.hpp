@@ -36,6 +36,8 @@ public:
     Control* make_runner() noexcept;
 
     static void cancel_timers(Scheduler& scheduler);
+    /// Keeps the beat of a repeating timer when the clock is set forward or back.
+    void shift(Clock::duration span) noexcept { due_at_ = saturating_add(due_at_, span); }
     /// For thread exit.
     void abandon() noexcept;
 

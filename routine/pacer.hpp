@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include <mayfly/clock.hpp>
+#include "held_time.hpp"
 
 namespace mayfly::detail {
 
@@ -33,6 +33,8 @@ public:
     /// Whether one routine has held the thread for its whole share, as of the last look.
     [[nodiscard]] bool share_is_over() const noexcept { return last_look_ - share_start_ >= share; }
 
+    void end_share() noexcept { share_start_ = last_look_ - share; }
+
     /// True about once a millisecond.
     bool time_to_tidy() noexcept {
         if (last_look_ - last_tidy_ < std::chrono::milliseconds(1)) return false;
@@ -45,7 +47,7 @@ private:
     static constexpr Clock::duration share = std::chrono::microseconds(400);
     static constexpr int longest_stride = 64;
 
-    Clock::time_point last_look_ = Clock::now();
+    Clock::time_point last_look_ = real_now();
     Clock::time_point share_start_ = last_look_;
     Clock::time_point last_tidy_ = last_look_;
     std::uint64_t switches_ = 0;

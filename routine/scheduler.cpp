@@ -7,6 +7,7 @@
 
 #include <mayfly/this_routine.hpp>
 
+#include "held_time.hpp"
 #include "report.hpp"
 #include "thread.hpp"
 
@@ -148,9 +149,9 @@ void Scheduler::exit(Control& self) noexcept {
 
 void Scheduler::look_around(std::uint64_t switches_by_then) noexcept {
     const KeepErrno keep;
-    const auto now = Clock::now();
+    const auto now = real_now();
     here.slices_left = pacer_.look(now, switches_by_then);
-    timers.expire(now);
+    timers.expire(clock_at(now));
     if (pacer_.time_to_tidy()) memory.tidy(now);
     driver->glance(now);
 }
@@ -164,20 +165,21 @@ Clock::time_point Scheduler::wake_time() noexcept { return timers.batch_end(batc
 
 void Scheduler::idle() noexcept {
     const KeepErrno keep;
-    const auto before = Clock::now();
-    timers.expire(before);
+    const auto before = real_now();
+    timers.expire(clock_at(before));
     if (timers.next_due() != nullptr) return;
 
     memory.tidy(before);
     timers.shrink();
     if (!driver->sleep(wake_time(), memory.tidy_time())) {
-        Wait& wait = *thread_routine->wait;
-        end_wait(*thread_routine, wait, wait.stall_is_end_ ? Outcome::timed_out : Outcome::stalled);
+        if (on_thread_stack->wait == nullptr) abort_with("mayfly: deadlock: nothing can run\n" + dump(*this));
+        Wait& wait = *on_thread_stack->wait;
+        end_wait(*on_thread_stack, wait, wait.stall_is_end_ ? Outcome::timed_out : Outcome::stalled);
         return;
     }
-    const auto after = Clock::now();
+    const auto after = real_now();
     pacer_.slept(before, after);
-    timers.expire(after);
+    timers.expire(clock_at(after));
 }
 
 void Control::resume() {

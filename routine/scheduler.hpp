@@ -119,6 +119,8 @@ public:
 
     /// See `detail::share_thread`.
     bool has_had_its_share() noexcept;
+    /// For `Driver::glance`: makes a routine that is only looking at the clock yield.
+    void end_share() noexcept { pacer_.end_share(); }
 
     RoutineId new_id() noexcept {
         if (next_id_ == last_id_) [[unlikely]] {
@@ -137,6 +139,7 @@ public:
     Stack thread_stack{};
     Sanitizers sanitizers;
     std::unique_ptr<Control> thread_routine;
+    Control* on_thread_stack = thread_routine.get();  // whose frames are the newest there
     std::vector<WakerSlot> waker_slots;
     std::size_t free_waker_slot = SIZE_MAX;
     std::shared_ptr<ErrorHandler> error_handler;

@@ -30,7 +30,7 @@ void on_fault(int signal, siginfo_t* info, void* /*context*/) {
     if (here.scheduler != nullptr && info->si_code > 0) {
         const auto* address = static_cast<const std::byte*>(info->si_addr);
         for (const Control& routine : here.scheduler->routines) {
-            if (!routine.has_stack) continue;
+            if (!routine.has_stack || routine.stack->slab == nullptr) continue;
             const auto memory = routine.stack->slab->memory_of(*routine.stack);
             if (address < memory.data() && address >= memory.data() - Slab::guard_size) {
                 report_overflow(routine, memory.size());

@@ -44,12 +44,17 @@ public:
     /// For a host loop to watch: readable whenever `dispatch()` has work, and quiet otherwise. Never waits.
     [[nodiscard]] int fd();
 
-    /// Runs what is due for about `budget` at most, and never sleeps. True if work is still due.
+    /// Runs what is due for about `budget` of real time at most, and never sleeps. True if work is still due.
+    /// It is never cancelled, and no routine's exception comes out of it. A routine may call it too.
     template <Duration D>
     bool dispatch(D budget) {
-        return dispatch_until(Deadline::after(budget));
+        return dispatch_for(detail::to_nanoseconds(budget));
     }
     bool dispatch() { return dispatch(std::chrono::milliseconds(1)); }
+
+    /// A `dispatch` for one frame: runs each routine that is ready now once, and then the turn hooks.
+    /// Whatever yields or is woken meanwhile runs in the next step.
+    bool step();
 
     /// A handle through which any thread can post. The loop stays alive while one exists. Never waits.
     [[nodiscard]] LoopHandle handle();
@@ -60,7 +65,7 @@ private:
 
     [[nodiscard]] detail::Loop& own() const;
     TurnHook add_hook(detail::Callback callback);
-    bool dispatch_until(Deadline deadline);
+    bool dispatch_for(Clock::duration budget);
 
     detail::Loop& loop_;
 };

@@ -12,7 +12,9 @@
 #include <mayfly/event_loop.hpp>
 #include <mayfly/future.hpp>
 #include <mayfly/generator.hpp>
+#include <mayfly/host_link.hpp>
 #include <mayfly/latch.hpp>
+#include <mayfly/manual_clock.hpp>
 #include <mayfly/mutex.hpp>
 #include <mayfly/offload.hpp>
 #include <mayfly/poller.hpp>
@@ -22,7 +24,9 @@
 #include <mayfly/select.hpp>
 #include <mayfly/semaphore.hpp>
 #include <mayfly/task.hpp>
+#include <mayfly/testing.hpp>
 #include <mayfly/this_routine.hpp>
+#include <mayfly/thread_stack.hpp>
 #include <mayfly/timer.hpp>
 #include <mayfly/timer_heap.hpp>
 #include <mayfly/wait.hpp>

@@ -13,7 +13,8 @@ namespace mayfly {
 template <class T>
 concept Duration = std::same_as<T, std::chrono::duration<typename T::rep, typename T::period>>;
 
-/// Monotonic time in nanoseconds. Its time points are those of `std::chrono::steady_clock`.
+/// Monotonic time in nanoseconds. Its time points are those of `std::chrono::steady_clock`, and so are its
+/// readings, unless the thread has a `ManualClock` or a `testing::VirtualClock`.
 struct Clock {
     using duration = std::chrono::nanoseconds;
     using rep = duration::rep;

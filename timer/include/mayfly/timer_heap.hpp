@@ -91,6 +91,9 @@ public:
     /// The event that has been due longest, or null.
     [[nodiscard]] TimerEvent* next_due() const noexcept { return lane_.front(); }
 
+    /// The event that became due last, or null.
+    [[nodiscard]] TimerEvent* last_due() const noexcept { return lane_.back(); }
+
     /// Takes `next_due()` out of the lane and returns it.
     TimerEvent* pop_due() noexcept {
         TimerEvent* event = lane_.front();
@@ -107,6 +110,9 @@ public:
     /// When to wake so that one wake-up serves every deadline within `window` of the earliest. For a lone
     /// deadline that is the deadline itself.
     [[nodiscard]] Clock::time_point batch_end(Clock::duration window) noexcept;
+
+    /// Moves every deadline by `span`, which keeps their order.
+    void shift(Clock::duration span) noexcept;
 
     /// The number of armed events.
     [[nodiscard]] std::size_t size() const noexcept { return entries_.size(); }

@@ -1,0 +1,4 @@
+sources += files(
+  'dispatch.cpp',
+  'host_link.cpp',
+)

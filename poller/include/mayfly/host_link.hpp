@@ -1,0 +1,44 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+
+#include <mayfly/clock.hpp>
+#include <mayfly/descriptor.hpp>
+#include <mayfly/detail/pinned.hpp>
+
+namespace mayfly {
+
+/// What an adapter for a host loop is built on: a claim on the thread's loop, and a descriptor to watch.
+/// It may outlive the thread's environment. Destroy it on its own thread.
+class HostLink : detail::Pinned {
+public:
+    /// Says how many of the host's loops or callbacks are in progress on this thread. With it, a `dispatch`
+    /// never returns into the host underneath a nested loop that a routine has opened.
+    using Depth = int (*)() noexcept;
+
+    static constexpr std::chrono::milliseconds default_budget{1};
+
+    /// Throws `UsageError` if the thread has a host already, and `std::system_error` if descriptors have run
+    /// out. Never waits.
+    explicit HostLink(Clock::duration budget = default_budget, Depth depth = nullptr);
+    ~HostLink();
+
+    /// Like `EventLoop::fd`, but open for as long as this object lives.
+    [[nodiscard]] int fd() const noexcept { return fd_.get(); }
+
+    /// `EventLoop::dispatch`. A routine may destroy this object meanwhile. Throws `UsageError` on another
+    /// thread.
+    void dispatch() const;
+    /// `dispatch` for a callback that a host's C frames call: on another thread it says so and aborts.
+    void dispatch_or_abort() const noexcept;
+
+private:
+    [[nodiscard]] bool is_here() const noexcept;
+
+    Descriptor fd_;
+    Clock::duration budget_;
+    std::uint64_t serial_;
+};
+
+}  // namespace mayfly

@@ -1,0 +1,101 @@
+// A routine borrows the free part of the thread's stack from the one whose frames lie there, the lender.
+// They trade stacks: should the lender's turn come early, it lands on the borrower's, and is held there.
+
+#include <mayfly/thread_stack.hpp>
+
+#include <cfenv>
+#include <cstring>
+#include <exception>
+
+#include "scheduler.hpp"
+
+namespace mayfly::detail {
+namespace {
+
+struct Loan {
+    void (*function)(void*);
+    void* argument;
+    Scheduler& scheduler;
+    Control& lender;
+    std::fenv_t floating_point;
+    std::exception_ptr error;
+};
+
+thread_local Loan* starting_loan = nullptr;
+
+void change_stack(Scheduler& scheduler, Stack& from, void** save_to, Stack& to,
+                  void* continue_from) noexcept {
+    if (Sanitizers::present()) {
+        scheduler.sanitizers.switch_stacks(&from, save_to, to, continue_from);
+    } else {
+        mayfly_switch(save_to, continue_from);
+    }
+}
+
+[[gnu::noinline]] void use_loan(Loan& loan) noexcept {
+    std::fesetenv(&loan.floating_point);
+    try {
+        loan.function(loan.argument);
+    } catch (...) {
+        loan.error = std::current_exception();
+    }
+    std::fegetenv(&loan.floating_point);
+}
+
+// Its frame never returns, so the sanitizers must leave no marks in it.
+[[gnu::no_sanitize_address, gnu::no_sanitize_thread]] void enter_loan() noexcept {
+    Loan& loan = *starting_loan;
+    Scheduler& scheduler = loan.scheduler;
+    scheduler.sanitizers.arrived(scheduler.thread_stack);
+    use_loan(loan);
+    static thread_local void* discarded = nullptr;
+    if (Sanitizers::present()) {
+        scheduler.sanitizers.switch_stacks(&scheduler.thread_stack, &discarded, *loan.lender.stack,
+                                           loan.lender.stack_pointer);
+    }
+    mayfly_switch(&discarded, loan.lender.stack_pointer);
+}
+
+/// Lays out a switch into `enter_loan` below `top`, as if a null address had called it: unwinders stop there.
+[[gnu::no_sanitize_address]] void* first_frame_below(void* top) noexcept {
+    SwitchFrame frame{};
+    frame.prepare_first();
+    frame.return_address = &enter_loan;
+    void** caller =
+        static_cast<void**>(top) - 1 - (reinterpret_cast<std::uintptr_t>(top) % 16 / sizeof(void*));
+    *caller = nullptr;
+    return std::memcpy(reinterpret_cast<std::byte*>(caller) - sizeof frame, &frame, sizeof frame);
+}
+
+}  // namespace
+
+void call_on_thread_stack(void (*function)(void*), void* argument) {
+    if (here.running == nullptr || here.running == here.scheduler->on_thread_stack) {
+        function(argument);
+        return;
+    }
+    Scheduler& scheduler = *here.scheduler;
+    Control& self = *here.running;
+    Control& lender = *std::exchange(scheduler.on_thread_stack, &self);
+    void* const lender_context = lender.stack_pointer;
+    Loan loan{function, argument, scheduler, lender, {}, {}};
+    std::fegetenv(&loan.floating_point);
+
+    starting_loan = &loan;
+    std::swap(self.stack, lender.stack);
+    change_stack(scheduler, *lender.stack, &lender.stack_pointer, *self.stack,
+                 first_frame_below(lender_context));
+    const bool lender_is_due = here.running == &lender;
+    // In no queue: only the end of the loan comes back here, and it does so as the borrower.
+    if (lender_is_due) scheduler.switch_away(lender);
+
+    std::swap(self.stack, lender.stack);
+    lender.stack_pointer = lender_context;
+    scheduler.on_thread_stack = &lender;
+    starting_loan = nullptr;
+    if (lender_is_due) scheduler.make_ready(lender);
+    std::fesetenv(&loan.floating_point);
+    if (loan.error != nullptr) std::rethrow_exception(loan.error);
+}
+
+}  // namespace mayfly::detail

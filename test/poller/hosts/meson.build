@@ -1,0 +1,6 @@
+test(
+  'clocks',
+  executable('clocks', 'clocks.cpp', dependencies: test_dep),
+  suite: 'hosts',
+  timeout: 300,
+)
