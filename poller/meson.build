@@ -7,3 +7,4 @@ sources = files(
 )
 subdir('hosts')
 subdir('threads')
+subdir('io')

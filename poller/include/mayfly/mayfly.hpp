@@ -2,6 +2,7 @@
 
 // Everything that needs no optional dependency.
 
+#include <mayfly/buffered.hpp>
 #include <mayfly/cancel.hpp>
 #include <mayfly/channel.hpp>
 #include <mayfly/clock.hpp>
@@ -17,12 +18,15 @@
 #include <mayfly/manual_clock.hpp>
 #include <mayfly/mutex.hpp>
 #include <mayfly/offload.hpp>
+#include <mayfly/pipe.hpp>
 #include <mayfly/poller.hpp>
+#include <mayfly/readiness.hpp>
 #include <mayfly/routine.hpp>
 #include <mayfly/routine_local.hpp>
 #include <mayfly/scope.hpp>
 #include <mayfly/select.hpp>
 #include <mayfly/semaphore.hpp>
+#include <mayfly/stream.hpp>
 #include <mayfly/task.hpp>
 #include <mayfly/testing.hpp>
 #include <mayfly/this_routine.hpp>

@@ -1,0 +1,168 @@
+#include <mayfly/buffered.hpp>
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include <mayfly/wait.hpp>
+
+namespace mayfly {
+namespace {
+
+constexpr auto npos = std::string_view::npos;
+
+/// One call of a reader or writer. A second would move the buffer from under a first that waits.
+class Call : detail::Pinned {
+public:
+    explicit Call(bool& busy) : busy_(busy) {
+        checkpoint();
+        if (std::exchange(busy, true))
+            detail::misuse(
+                "two routines use one BufferedReader or BufferedWriter at once; guard it with a Mutex");
+    }
+    ~Call() { busy_ = false; }
+
+private:
+    bool& busy_;
+};
+
+void check_delimiter(std::string_view delimiter) {
+    if (delimiter.empty()) detail::misuse("a delimiter cannot be empty");
+}
+
+/// The first place at which a delimiter that is not in `bytes` could still begin.
+std::size_t earliest_start(std::string_view bytes, std::string_view delimiter) {
+    std::size_t start = bytes.size() - std::min(bytes.size(), delimiter.size() - 1);
+    while (!delimiter.starts_with(bytes.substr(start))) ++start;
+    return start;
+}
+
+void check_length(std::size_t length, std::size_t limit, std::string_view delimiter) {
+    if (length > limit)
+        throw TooLong(fmt::format("mayfly: no {:?} came within the limit of {} bytes", delimiter, limit));
+}
+
+}  // namespace
+
+namespace detail {
+
+ByteQueue::ByteQueue(std::size_t usual_capacity) : usual_capacity_(usual_capacity) {
+    if (usual_capacity == 0) misuse("a buffer's capacity cannot be zero");
+}
+
+std::span<char> ByteQueue::room(std::size_t least) {
+    const std::string_view held = bytes();
+    if (held.empty()) begin_ = end_ = 0;
+    if (capacity_ - end_ < least) {
+        // Sliding must free as much as it moves, or a long record would be copied again and again.
+        if (held.size() + std::max(least, held.size()) <= capacity_) {
+            std::ranges::copy(held, block_.get());
+        } else {
+            const std::size_t capacity = std::max({usual_capacity_, held.size() + least, 2 * held.size()});
+            auto block = std::make_unique_for_overwrite<char[]>(capacity);  // NOLINT(*-avoid-c-arrays)
+            std::ranges::copy(held, block.get());
+            block_ = std::move(block);
+            capacity_ = capacity;
+        }
+        begin_ = 0;
+        end_ = held.size();
+    }
+    return {block_.get() + end_, capacity_ - end_};
+}
+
+void ByteQueue::trim() noexcept {
+    if (begin_ != end_ || capacity_ <= usual_capacity_) return;
+    block_.reset();
+    begin_ = end_ = capacity_ = 0;
+}
+
+}  // namespace detail
+
+void BufferedWriter::write_all(std::string_view data) {
+    if (!buffered().empty() && buffered().size() + data.size() > queue_.usual_capacity()) flush();
+    const Call call(busy_);
+    std::ranges::copy(data, queue_.room(data.size()).begin());
+    queue_.add(data.size());
+}
+
+void BufferedWriter::flush() {
+    const Call call(busy_);
+    while (!buffered().empty()) queue_.drop(write_(stream_, buffered()));
+    queue_.trim();
+}
+
+bool BufferedReader::fill() {
+    if (tied_ != nullptr && !tied_->buffered().empty()) tied_->flush();
+    const std::size_t count = read_(stream_, queue_.room(1));
+    queue_.add(count);
+    return count != 0;
+}
+
+std::size_t BufferedReader::find(std::string_view delimiter, std::size_t limit, bool allow_return) {
+    for (std::size_t from = 0;;) {
+        const std::string_view bytes = buffered();
+        const std::size_t found = bytes.find(delimiter, from);
+        from = found != npos ? found : earliest_start(bytes, delimiter);
+        const bool after_return = allow_return && bytes.substr(0, from).ends_with('\r');
+        check_length(after_return ? from - 1 : from, limit, delimiter);
+        if (found != npos || !fill()) return found;
+    }
+}
+
+std::string BufferedReader::take(std::size_t count, std::size_t dropped_after) {
+    std::string taken(buffered().substr(0, count));
+    queue_.drop(count + dropped_after);
+    queue_.trim();
+    return taken;
+}
+
+std::optional<std::string> BufferedReader::read_line(std::size_t limit) {
+    const Call call(busy_);
+    if (const std::size_t end = find("\n", limit, true); end != npos)
+        return buffered().substr(0, end).ends_with('\r') ? take(end - 1, 2) : take(end, 1);
+    if (buffered().empty()) return std::nullopt;
+    check_length(buffered().size(), limit, "\n");
+    return take(buffered().size(), 0);
+}
+
+std::optional<std::string> BufferedReader::read_until(std::string_view delimiter, std::size_t limit) {
+    check_delimiter(delimiter);
+    const Call call(busy_);
+    if (const std::size_t end = find(delimiter, limit, false); end != npos)
+        return take(end, delimiter.size());
+    if (buffered().empty()) return std::nullopt;
+    throw EndOfStream(fmt::format("mayfly: cannot read up to {:?}: the stream ended after {} bytes",
+                                  delimiter, buffered().size()));
+}
+
+std::string BufferedReader::read_exact(std::size_t count) {
+    const Call call(busy_);
+    while (buffered().size() < count) {
+        if (!fill()) detail::throw_end_of_stream("the stream", buffered().size(), count);
+    }
+    return take(count, 0);
+}
+
+std::size_t BufferedReader::read_some(std::span<char> buffer) {
+    const Call call(busy_);
+    if (buffer.empty() || (buffered().empty() && !fill())) return 0;
+    const std::size_t count = buffered().copy(buffer.data(), buffer.size());
+    queue_.drop(count);
+    queue_.trim();
+    return count;
+}
+
+bool BufferedReader::skip_until(std::string_view delimiter) {
+    check_delimiter(delimiter);
+    const Call call(busy_);
+    std::size_t found = 0;
+    while ((found = buffered().find(delimiter)) == npos) {
+        queue_.drop(earliest_start(buffered(), delimiter));
+        if (!fill()) break;
+    }
+    queue_.drop(found != npos ? found + delimiter.size() : buffered().size());
+    queue_.trim();
+    return found != npos;
+}
+
+}  // namespace mayfly

@@ -1,0 +1,8 @@
+sources += files(
+  'buffered.cpp',
+  'pipe.cpp',
+  'readiness.cpp',
+  'stream.cpp',
+  'table.cpp',
+  'watch.cpp',
+)

@@ -1,0 +1,80 @@
+#include <mayfly/stream.hpp>
+
+#include <array>
+
+#include <fmt/core.h>
+
+#include "stream_watch.hpp"
+
+namespace mayfly {
+namespace {
+
+iovec vector_of(std::string_view data) { return {const_cast<char*>(data.data()), data.size()}; }
+
+std::size_t write_piece(detail::StreamWatch& watch, std::string_view data) {
+    iovec piece = vector_of(data);
+    return watch.write({&piece, 1});
+}
+
+void check_progress(std::size_t done, std::size_t size) {
+    if (done > size) detail::misuse("the count of bytes done is past the end of the data; start it at 0");
+}
+
+}  // namespace
+
+void detail::throw_end_of_stream(std::string_view name, std::size_t got, std::size_t wanted) {
+    throw EndOfStream(
+        fmt::format("mayfly: cannot read from {}: it ended after {} of {} bytes", name, got, wanted));
+}
+
+DescriptorStream::DescriptorStream(std::shared_ptr<detail::StreamWatch> watch) noexcept
+    : WatchedDescriptor(std::move(watch)) {}
+
+std::shared_ptr<detail::StreamWatch> DescriptorStream::stream() const {
+    return std::static_pointer_cast<detail::StreamWatch>(share());
+}
+
+std::size_t DescriptorStream::read_some(std::span<char> buffer) {
+    return buffer.empty() ? 0 : stream()->read(buffer);
+}
+
+void DescriptorStream::read_exact(std::span<char> buffer, std::size_t& done) {
+    check_progress(done, buffer.size());
+    const auto watch = stream();
+    while (done < buffer.size()) {
+        const std::size_t count = watch->read(buffer.subspan(done));
+        if (count == 0) detail::throw_end_of_stream(watch->name(), done, buffer.size());
+        done += count;
+    }
+}
+
+std::size_t DescriptorStream::write_some(std::string_view data) {
+    return data.empty() ? 0 : write_piece(*stream(), data);
+}
+
+void DescriptorStream::write_all(std::string_view data, std::size_t& done) {
+    check_progress(done, data.size());
+    const auto watch = stream();
+    while (done < data.size()) done += write_piece(*watch, data.substr(done));
+}
+
+void DescriptorStream::write_all(std::span<const std::string_view> pieces, std::size_t& done) {
+    const auto watch = stream();
+    std::array<iovec, 64> batch{};
+    for (std::size_t skip = done;;) {
+        for (; !pieces.empty() && skip >= pieces.front().size(); pieces = pieces.subspan(1)) {
+            skip -= pieces.front().size();
+        }
+        if (pieces.empty()) {
+            check_progress(skip, 0);
+            return;
+        }
+        const std::size_t count = std::min(pieces.size(), batch.size());
+        for (std::size_t i = 0; i < count; ++i) batch[i] = vector_of(pieces[i].substr(i == 0 ? skip : 0));
+        const std::size_t written = watch->write({batch.data(), count});
+        done += written;
+        skip += written;
+    }
+}
+
+}  // namespace mayfly
