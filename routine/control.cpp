@@ -31,7 +31,7 @@ void run_body(Control& self) noexcept {
 }  // namespace
 
 void* Control::operator new(std::size_t size) {  // NOLINT(*-new-delete-overloads)
-    return Scheduler::current().memory.allocate(size);
+    return here.scheduler != nullptr ? here.scheduler->memory.allocate(size) : ::operator new(size);
 }
 
 void Control::operator delete(void* block, std::size_t size) noexcept {
@@ -42,17 +42,22 @@ void Control::operator delete(void* block, std::size_t size) noexcept {
     }
 }
 
-Control::~Control() { delete extras; }
+void Control::delete_extras() const noexcept { delete extras; }
 
 std::string_view Control::name() const noexcept {
     return extras != nullptr ? extras->name : std::string_view();
 }
 
+[[gnu::noinline]] StackPool& Control::apply(const Options& options) {
+    if (!options.name.empty()) Extras::of(*this).name = options.name;
+    Memory& memory = here.scheduler->memory;
+    return options.stack_size == 0 ? memory.default_pool() : memory.pool(options.stack_size);
+}
+
 void Control::admit(const Options& options) {
     Scheduler& owner = Scheduler::current();
-    if (!options.name.empty()) Extras::of(*this).name = options.name;
     StackPool& usual = owner.memory.default_pool();
-    pool = options.stack_size == 0 ? &usual : &owner.memory.pool(options.stack_size);
+    pool = options.name.empty() && options.stack_size == 0 ? &usual : &apply(options);
     // The last stack is left to callbacks, so that timers still fire when stacks have run out.
     pool->reserve(pool == &usual && kind != Kind::callback ? 1 : 0);
 
@@ -71,17 +76,15 @@ void Control::leave_thread() noexcept {
     } else if (!ended()) {
         pool->unreserve();
     }
-    std::exchange(scheduler, nullptr)->routines.erase(*this);
+    scheduler->forget(*this);
 }
 
 void Control::destroy() noexcept {
-    if (scheduler != nullptr) [[unlikely]] {
+    if (scheduler != nullptr) {
         if (!Scheduler::is_here_or_abort(scheduler)) return;
         leave_thread();
     }
-    if (error != nullptr) [[unlikely]] {
-        report_failure(*this);
-    }
+    report_failure(*this);
     delete this;
 }
 
@@ -116,12 +119,9 @@ void Control::unwind() noexcept {
 
 std::vector<RoutineId> WaitingFor::holders() const { return {routine_.id}; }
 
-void check_joinable(const Control& routine) {
-    if (routine.scheduler != here.scheduler) [[unlikely]] {
-        require_here(routine, "join");
-    }
-    if (&routine == here.running)
-        refuse(routine, "join", "a routine cannot join itself; return from it instead");
+void refuse_join(const Control& routine) {
+    require_here(routine, "join");
+    refuse(routine, "join", "a routine cannot join itself; return from it instead");
 }
 
 void throw_instead_of_result(Control& task) {

@@ -33,8 +33,6 @@ void Resumable::reset(Callback body) {
     stack_pointer = nullptr;
     may_be_cancelled = cancel_requested = readied_by_cancel = error_delivered = false;
     saved_errno = 0;
-    uncaught_exceptions = 0;
-    caught_exceptions = nullptr;
     std::swap(body_, body);
     if (unjoined) report(*unjoined);
 }

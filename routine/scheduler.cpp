@@ -108,6 +108,26 @@ inline Control& Scheduler::next_due() noexcept {
     }
 }
 
+inline void Scheduler::restore_exceptions(Control& to) noexcept {
+    exceptions_->caught = std::exchange(to.caught_exceptions, nullptr);
+    exceptions_->uncaught = std::exchange(to.uncaught_exceptions, 0);
+    to.has_exceptions = false;
+}
+
+void Scheduler::switch_carefully(Control& from, Control& to) noexcept {
+    from.saved_errno = *errno_;
+    from.caught_exceptions = exceptions_->caught;
+    from.uncaught_exceptions = exceptions_->uncaught;
+    from.has_exceptions = exceptions_->caught != nullptr || exceptions_->uncaught != 0;
+    restore_exceptions(to);
+    hand_thread_to(to);
+    if (sanitized_) {
+        sanitizers.switch_stacks(from.stack, &from.stack_pointer, *to.stack, to.stack_pointer);
+    } else {
+        mayfly_switch(&from.stack_pointer, to.stack_pointer);
+    }
+}
+
 void Scheduler::start(Control& from, Control& to) noexcept {
     give_stack(to);
     switch_to(from, to);
@@ -136,11 +156,12 @@ void Scheduler::exit(Control& self) noexcept {
         // Still in use until the switch, but only `next` can take it, and that starts from the top.
         self.stack->pool->give_back(*self.stack);
         self.has_stack = false;
-        if (self.error == nullptr) self.leave_thread();
+        if (self.error == nullptr) forget(self);
     }
     self.unref();
 
     if (!next->started()) give_stack(*next);
+    if (next->has_exceptions) restore_exceptions(*next);
     hand_thread_to(*next);
     if (sanitized_) sanitizers.switch_stacks(nullptr, &discarded_, *next->stack, next->stack_pointer);
     mayfly_switch(&discarded_, next->stack_pointer);
@@ -188,7 +209,7 @@ void Control::resume() {
         resume_otherwise();
         return;
     }
-    scheduler->enter(*this);
+    here.scheduler->enter(*this);
 }
 
 [[gnu::noinline]] void Control::resume_otherwise() {
@@ -201,19 +222,44 @@ void Control::resume() {
     scheduler->enter(*this);
 }
 
-void suspend(Control& self) {
+void Scheduler::requeue(Control& self) noexcept {
+    make_ready(self);
+    switch_away(self);
+}
+
+namespace {
+
+[[gnu::noinline]] void suspend_carefully(Control& self) {
     self.check_cancelled();
     self.state = RoutineState::suspended;
-    if (self.resumer == nullptr) [[unlikely]] {
-        self.watchers.wake_all();
+    if (self.resumer == nullptr) self.watchers.wake_all();
+    here.scheduler->switch_away(self);
+}
+
+[[gnu::noinline]] void yield_carefully(Control& self) {
+    self.check_cancelled();
+    here.scheduler->requeue(self);
+}
+
+}  // namespace
+
+void suspend(Control& self) {
+    if (self.may_be_cancelled || self.resumer == nullptr) [[unlikely]] {
+        suspend_carefully(self);
+        return;
     }
-    self.scheduler->switch_away(self);
+    self.state = RoutineState::suspended;
+    here.scheduler->return_to_resumer(self);
 }
 
 void yield(Control& self) {
-    self.check_cancelled();
-    Scheduler& scheduler = *self.scheduler;
-    scheduler.make_ready(self);
+    Scheduler& scheduler = *here.scheduler;
+    if (self.may_be_cancelled || scheduler.watched) [[unlikely]] {
+        yield_carefully(self);
+        return;
+    }
+    self.state = RoutineState::ready;
+    scheduler.timers.fire_idle(self);
     scheduler.switch_away(self);
 }
 

@@ -37,7 +37,12 @@ public:
     Scheduler();
     ~Scheduler();
 
-    static Scheduler& current() { return *running().scheduler; }
+    static Scheduler& current() {
+        if (here.scheduler == nullptr) [[unlikely]] {
+            create_environment();
+        }
+        return *here.scheduler;
+    }
 
     /// Whether a parent process made this scheduler. Its routines never run here.
     [[nodiscard]] bool inherited() const noexcept;
@@ -84,8 +89,8 @@ public:
 
     /// Passes control to the resumer, or else to whatever is due. The caller has set its own state.
     [[gnu::always_inline]] void switch_away(Control& self) noexcept {
-        if (self.resumer != nullptr) {
-            switch_to(self, *std::exchange(self.resumer, nullptr));
+        if (self.resumer != nullptr) [[unlikely]] {
+            return_to_resumer(self);
             return;
         }
         auto* next = static_cast<Runnable*>(timers.next_due());
@@ -98,6 +103,13 @@ public:
         switch_to(self, *static_cast<Control*>(next));
     }
 
+    [[gnu::always_inline]] void return_to_resumer(Control& self) noexcept {
+        switch_to(self, *std::exchange(self.resumer, nullptr));
+    }
+
+    /// Sends the running routine to the back of the lane.
+    void requeue(Control& self) noexcept;
+
     /// Runs `routine` as a nested resume.
     [[gnu::always_inline]] void enter(Control& routine) noexcept {
         routine.resumer = here.running;
@@ -106,6 +118,11 @@ public:
             return;
         }
         switch_to(*here.running, routine);
+    }
+
+    void forget(Control& routine) noexcept {
+        routines.erase(routine);
+        routine.scheduler = nullptr;
     }
 
     /// The last act of a routine.
@@ -149,21 +166,18 @@ public:
 private:
     // Everything is restored before the switch, so that it is a tail call straight back into users' code.
     [[gnu::always_inline]] void switch_to(Control& from, Control& to) noexcept {
-        from.saved_errno = *errno_;
-        from.caught_exceptions = exceptions_->caught;
-        from.uncaught_exceptions = exceptions_->uncaught;
-        hand_thread_to(to);
-        if (sanitized_) [[unlikely]] {
-            sanitizers.switch_stacks(from.stack, &from.stack_pointer, *to.stack, to.stack_pointer);
-        } else {
-            mayfly_switch(&from.stack_pointer, to.stack_pointer);
+        if (exceptions_->caught != nullptr || (exceptions_->uncaught | unsigned{to.has_exceptions} | unsigned{sanitized_}) != 0) [[unlikely]] {
+            switch_carefully(from, to);
+            return;
         }
+        void* continue_from = to.stack_pointer;
+        from.saved_errno = *errno_;
+        hand_thread_to(to);
+        mayfly_switch(&from.stack_pointer, continue_from);
     }
 
     [[gnu::always_inline]] void hand_thread_to(Control& to) noexcept {
         *errno_ = to.saved_errno;
-        exceptions_->caught = to.caught_exceptions;
-        exceptions_->uncaught = to.uncaught_exceptions;
         to.state = RoutineState::running;
         here.running = &to;
         ++switches;
@@ -171,6 +185,8 @@ private:
 
     [[gnu::noinline]] void switch_away_slowly(Control& self) noexcept;
     [[gnu::noinline]] void start(Control& from, Control& to) noexcept;
+    [[gnu::noinline]] void switch_carefully(Control& from, Control& to) noexcept;
+    void restore_exceptions(Control& to) noexcept;
     Control& next_due() noexcept;
     void give_stack(Control& routine) const noexcept;
     void look_around(std::uint64_t switches_by_then) noexcept;

@@ -9,44 +9,49 @@
 
 namespace mayfly {
 
-inline bool Wait::may_block() {
-    if (outcome_ != Outcome::pending || routine_->may_be_cancelled || routine_ != detail::here.running)
-        [[unlikely]] {
-        return may_block_after_all();
-    }
-    parked_ = true;
-    return true;
+// The usual case of each hot function calls nothing but the switch, so it needs no frame of its own.
+
+inline bool Wait::unusual() const noexcept {
+    return outcome_ != Outcome::pending || routine_->may_be_cancelled || routine_ != detail::here.running;
 }
 
-bool Wait::may_block_after_all() {
-    if (routine_ != detail::here.running)
-        detail::misuse("a Wait can be parked only by the routine that made it");
-    if (std::exchange(parked_, true)) detail::misuse("a Wait can be parked only once; make a new one");
-    if (outcome_ == Outcome::pending && this_routine::cancelled()) disarm(Outcome::cancelled);
-    return outcome_ == Outcome::pending;
+[[gnu::always_inline]] inline void Wait::give_up_thread() noexcept {
+    detail::Control& self = *detail::here.running;
+    parked_ = true;
+    self.wait = this;
+    self.state = RoutineState::waiting;
+    detail::here.scheduler->switch_away(self);
 }
 
 void Wait::block() {
-    if (!may_block()) return;
-    detail::Control& self = *routine_;
-    self.wait = this;
-    self.state = RoutineState::waiting;
-    self.scheduler->switch_away(self);
+    if (unusual()) [[unlikely]] {
+        block_carefully(Deadline::never());
+        return;
+    }
+    give_up_thread();
 }
 
 void Wait::block_until(Deadline deadline) {
-    if (!may_block()) return;
-    detail::Control& self = *routine_;
-    detail::Scheduler& scheduler = *self.scheduler;
-    if (deadline == Deadline::at_once()) [[unlikely]] {
-        disarm(Outcome::timed_out);
-        scheduler.make_ready(self);
-    } else {
-        scheduler.arm(self, deadline);
-        self.wait = this;
-        self.state = RoutineState::waiting;
+    if (unusual() || deadline == Deadline::at_once()) [[unlikely]] {
+        block_carefully(deadline);
+        return;
     }
-    scheduler.switch_away(self);
+    detail::here.scheduler->arm(*routine_, deadline);
+    give_up_thread();
+}
+
+[[gnu::noinline]] void Wait::block_carefully(Deadline deadline) {
+    if (routine_ != detail::here.running) detail::misuse("a Wait can be parked only by the routine that made it");
+    if (std::exchange(parked_, true)) detail::misuse("a Wait can be parked only once; make a new one");
+    if (outcome_ == Outcome::pending && this_routine::cancelled()) disarm(Outcome::cancelled);
+    if (outcome_ != Outcome::pending) return;
+    if (deadline == Deadline::at_once()) {
+        disarm(Outcome::timed_out);
+        detail::here.scheduler->requeue(*routine_);
+        return;
+    }
+    if (deadline != Deadline::never()) detail::here.scheduler->arm(*routine_, deadline);
+    give_up_thread();
 }
 
 void Wait::withdraw() noexcept { routine_->scheduler->end_wait(*routine_, *this, Outcome::withdrawn); }
@@ -70,17 +75,36 @@ void Control::expired(TimerHeap& /*heap*/) noexcept {
     scheduler->end_wait(*this, *wait, Wait::Outcome::timed_out);
 }
 
-bool ClauseList::wake_first() {
+[[gnu::always_inline]] inline bool ClauseList::wake_plain_wait(Scheduler* scheduler) noexcept {
+    const ClauseLink& clause = *clauses_.front();
+    Control& routine = *clause.routine_;
+    Wait& wait = *clause.wait_;
+    if (routine.scheduler != scheduler || routine.wait != &wait || wait.clauses_ != &clause || clause.sibling_ != nullptr ||
+        !routine.idle() || scheduler->watched) [[unlikely]] {
+        return false;
+    }
+    clauses_.pop_front();
+    --size_;
+    wait.outcome_ = Wait::Outcome::fired;
+    routine.wait = nullptr;
+    routine.state = RoutineState::ready;
+    scheduler->timers.fire_idle(routine);
+    return true;
+}
+
+[[gnu::noinline]] bool ClauseList::wake_any_wait() {
     ClauseLink* clause = first();
     if (clause == nullptr) return false;
     here.scheduler->end_wait(*clause->routine_, *clause->wait_, Wait::Outcome::fired, clause);
     return true;
 }
 
+bool ClauseList::wake_first() { return wake_plain_wait(here.scheduler) || wake_any_wait(); }
+
 void ClauseList::wake_each() {
     Scheduler* scheduler = here.scheduler;
-    while (ClauseLink* clause = first()) {
-        scheduler->end_wait(*clause->routine_, *clause->wait_, Wait::Outcome::fired, clause);
+    while (!empty()) {
+        if (!wake_plain_wait(scheduler)) wake_any_wait();
     }
 }
 

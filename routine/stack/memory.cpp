@@ -1,7 +1,5 @@
 #include "stack/memory.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
 
 #include <fmt/core.h>
@@ -39,7 +37,7 @@ StackPool& Memory::pool(std::size_t stack_size) {
         throw UsageError(
             fmt::format("mayfly: a stack size of {} bytes is out of range; give 4 KiB to 1 GiB", stack_size));
     }
-    static const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+    const std::size_t page = Slab::page_size();
     const std::size_t size = (std::max(stack_size, least_given) + page - 1) / page * page;
     return pools_.try_emplace(size, size).first->second;
 }

@@ -33,7 +33,7 @@ void on_fault(int signal, siginfo_t* info, void* /*context*/) {
             if (!routine.has_stack || routine.stack->slab == nullptr) continue;
             const auto memory = routine.stack->slab->memory_of(*routine.stack);
             if (address < memory.data() && address >= memory.data() - Slab::guard_size) {
-                report_overflow(routine, memory.size());
+                report_overflow(routine, routine.stack->pool->stack_size());
             }
         }
     }

@@ -1,6 +1,7 @@
 #include "stack/slab.hpp"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <bit>
 #include <cerrno>
@@ -28,6 +29,11 @@ constexpr int madv_guard_install = 102;  // Linux 6.13; older C libraries lack t
 constexpr std::size_t colours = 31;
 constexpr std::size_t cache_line = 64;
 
+// An odd number of pages. With an even one the stacks' top pages would share a few sets of the TLB.
+std::size_t stride_for(std::size_t stack_size) {
+    return (((Slab::guard_size + stack_size) / Slab::page_size()) | 1U) * Slab::page_size();
+}
+
 [[noreturn]] void throw_no_stack(int error, std::size_t stack_size) {
     throw std::system_error(
         error, std::generic_category(),
@@ -39,8 +45,10 @@ constexpr std::size_t cache_line = 64;
 
 }  // namespace
 
+std::size_t Slab::page_size() noexcept { return static_cast<std::size_t>(getpagesize()); }
+
 Slab::Slab(std::size_t stack_size, unsigned count)
-    : stack_size_(stack_size), count_(count), cold_(static_cast<std::uint16_t>((1U << count) - 1)) {
+    : stride_(stride_for(stack_size)), count_(count), cold_(static_cast<std::uint16_t>((1U << count) - 1)) {
     if (RUNNING_ON_VALGRIND) valgrind_ids_.resize(count);
     const std::size_t length = count * stride();
     void* memory = mmap(nullptr, length, PROT_READ | PROT_WRITE,

@@ -31,6 +31,8 @@ public:
     static constexpr std::size_t guard_size = std::size_t{64} * 1024;
     static constexpr unsigned most_stacks = 16;
 
+    [[nodiscard]] static std::size_t page_size() noexcept;
+
     /// Throws `std::system_error` unless every stack can be had with its guard.
     Slab(std::size_t stack_size, unsigned count);
     ~Slab();
@@ -46,7 +48,7 @@ public:
     void release_pages() noexcept;
 
     [[nodiscard]] std::span<std::byte> memory(unsigned index) const noexcept {
-        return {guard(index) + guard_size, stack_size_};
+        return {guard(index) + guard_size, stride_ - guard_size};
     }
     [[nodiscard]] std::span<std::byte> memory_of(const Stack& stack) const noexcept {
         return memory(index_of(stack));
@@ -55,13 +57,13 @@ public:
     Links<Slab> links{};
 
 private:
-    [[nodiscard]] std::size_t stride() const noexcept { return guard_size + stack_size_; }
+    [[nodiscard]] std::size_t stride() const noexcept { return stride_; }
     [[nodiscard]] std::byte* guard(unsigned index) const noexcept { return base_ + (index * stride()); }
     [[nodiscard]] unsigned index_of(const Stack& stack) const noexcept;
     [[nodiscard]] int install_guards() const noexcept;
 
     std::byte* base_ = nullptr;
-    std::size_t stack_size_;
+    std::size_t stride_;
     unsigned count_;
     std::uint16_t cold_;
     std::uint16_t unreleased_ = 0;

@@ -37,21 +37,14 @@ function mayfly_switch
     .cfi_adjust_cfa_offset 8
     stmxcsr (%rsp)
     fnstcw 4(%rsp)
-    mov (%rsp), %ecx
-    movzwl 4(%rsp), %edx
 
     // Both stacks hold the same frame, so the unwind data stays true across the change.
     mov %rsp, (%rdi)
     mov %rsi, %rsp
 
-    // Loading floating-point control is slow, and it seldom differs. MXCSR's low six bits are status.
-    xor (%rsp), %ecx
-    xor 4(%rsp), %dx
-    and $~0x3f, %ecx
-    or %edx, %ecx
-    .cfi_remember_state
-    jnz .Lload_control
-.Lrestore:
+    // Loaded unconditionally: reading back what stmxcsr stored, to compare it, stalls for longer.
+    ldmxcsr (%rsp)
+    fldcw 4(%rsp)
     add $8, %rsp
     .cfi_adjust_cfa_offset -8
     restore %r15
@@ -64,19 +57,15 @@ function mayfly_switch
     // The CPU predicts that `ret` goes back to our caller. That is right if both routines stopped at the
     // same place; if not, an indirect jump is predicted from its history.
     cmp (%rsp), %rax
-    jne .Lelsewhere
-    ret
-.Lelsewhere:
+    je .Lsame_place
+    .cfi_remember_state
     pop %rcx
     .cfi_adjust_cfa_offset -8
     .cfi_register %rip, %rcx
     notrack jmp *%rcx
-
-.Lload_control:
+.Lsame_place:
     .cfi_restore_state
-    ldmxcsr (%rsp)
-    fldcw 4(%rsp)
-    jmp .Lrestore
+    ret
     .cfi_endproc
     .size mayfly_switch, . - mayfly_switch
 

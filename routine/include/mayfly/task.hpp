@@ -47,7 +47,7 @@ public:
 
     /// Waits for the end, then returns the result, rethrows the task's exception, or throws `TaskCancelled`.
     /// A value is handed out once. If the caller is cancelled instead, the task goes on.
-    T join() {
+    [[gnu::always_inline]] T join() {
         const detail::Ref task(control_.checked());
         detail::wait_for_end(*task, Deadline::never());
         if (task->state == RoutineState::failed || !task->result.filled())

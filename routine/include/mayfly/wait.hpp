@@ -58,8 +58,9 @@ private:
 
     void block();
     void block_until(Deadline deadline);
-    bool may_block();
-    [[gnu::cold]] bool may_block_after_all();
+    void block_carefully(Deadline deadline);
+    [[nodiscard]] bool unusual() const noexcept;
+    void give_up_thread() noexcept;
     [[gnu::cold]] void withdraw() noexcept;
     [[noreturn, gnu::cold]] void throw_outcome();
 

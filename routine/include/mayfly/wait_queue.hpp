@@ -17,6 +17,7 @@ namespace detail {
 
 class ClauseList;
 class Control;
+class Scheduler;
 
 /// The part of a `Clause` that does not depend on its record.
 class ClauseLink : Pinned {
@@ -69,6 +70,9 @@ private:
     friend class Scheduler;
 
     bool wake_first();
+    /// Only for a parked wait with one clause and no deadline.
+    bool wake_plain_wait(Scheduler* scheduler) noexcept;
+    bool wake_any_wait();
     void wake_each();
     [[gnu::cold]] ClauseLink* first_of_this_thread();
     void break_all() noexcept;

@@ -35,7 +35,11 @@ class Control : public Runnable {
 public:
     explicit Control(Kind kind) noexcept
         : Runnable(true), kind(kind) {}  // NOLINT(*-member-init): `admit` sets the rest
-    ~Control() override;
+    ~Control() override {
+        if (extras != nullptr) [[unlikely]] {
+            delete_extras();
+        }
+    }
 
     static void* operator new(std::size_t size);  // NOLINT(*-new-delete-overloads): it pairs with the next
     static void operator delete(void* block, std::size_t size) noexcept;
@@ -80,7 +84,12 @@ public:
     void leave_thread() noexcept;
 
     void unref() noexcept {
-        if (--references == 0) destroy();
+        if (--references != 0) return;
+        if (scheduler == nullptr && error == nullptr) [[likely]] {
+            delete this;
+        } else {
+            destroy();
+        }
     }
 
     RoutineState state = RoutineState::created;
@@ -90,6 +99,7 @@ public:
     bool ended_by_cancel = false;
     bool error_delivered = false;
     bool has_stack = false;
+    bool has_exceptions = false;  // it switched away while throwing or catching
     bool readied_by_cancel = false;  // it was created or suspended, so its owner may still resume it
     std::uint32_t references = 1;
 
@@ -116,6 +126,8 @@ private:
     [[gnu::cold]] void throw_if_cancelled();
     void resume_otherwise();
     void destroy() noexcept;
+    void delete_extras() const noexcept;
+    StackPool& apply(const Options& options);
 };
 
 }  // namespace mayfly::detail

@@ -16,8 +16,12 @@ private:
     const Control& routine_;
 };
 
+[[noreturn, gnu::cold]] void refuse_join(const Control& routine);
+
 /// Throws `UsageError` if the running routine could never see the end of this live one.
-void check_joinable(const Control& routine);
+inline void check_joinable(const Control& routine) {
+    if (routine.scheduler != here.scheduler || &routine == here.running) refuse_join(routine);
+}
 
 /// Parks until the routine ends, or suspends with no resumer to return to.
 [[gnu::always_inline]] inline bool watch(Control& routine, const char* what, Deadline deadline) {

@@ -20,7 +20,7 @@ public:
 
     void push_back(Node& node) noexcept {
         (node.*links).next = nullptr;
-        if (empty()) {
+        if (empty()) [[likely]] {
             head_ = &node;
         } else {
             (node.*links).previous = tail_;
