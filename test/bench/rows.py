@@ -1,0 +1,76 @@
+"""What run.py measures: the programs, and the tables of rows.
+
+To add a row, register its workload in the programs that can run it, and list it here. A program is run
+for every row whose workload it lists. A suite with programs of its own is another table.
+"""
+
+from model import AtMost, Comparison, Program, Row, Scaling, Table, Times
+
+BOOST = Program("Boost", "bench_boost")
+ST = Program("ST", "bench_state_threads")
+GO = Program("Go", "bench_go")
+STATIC = Program("mayfly static", "bench_mayfly_static")
+SHARED = Program("mayfly shared", "bench_mayfly_shared")
+
+TABLES: tuple[Table, ...] = (
+    Comparison(
+        "Beside the peers",
+        peers=(BOOST, ST, GO),
+        subjects=(STATIC, SHARED),
+        rows=(
+            Row("resume", "resume", target=Times(1.5, BOOST)),
+            Row("yield, 2 routines", "yield", 2, Times(0.2, BOOST)),
+            Row("yield, 1,000 routines", "yield", 1_000, Times(0.3, BOOST)),
+            Row("hand-off", "hand_off", target=Times(0.5, ST)),
+            Row("timed hand-off", "timed_hand_off", 10_000, Times(0.2, BOOST)),
+            Row("broadcast", "broadcast", 1_000, Times(0.5, ST)),
+            Row("spawn and join, singly", "spawn_singly", target=Times(0.25, BOOST)),
+            Row("spawn and join, 1,000 at a time", "spawn_batch", 1_000, Times(0.18, BOOST)),
+            Row("channel, rendezvous", "rendezvous", target=Times(0.115, BOOST)),
+            Row("channel, capacity 64", "buffered", 64, Times(0.25, BOOST)),
+            Row("sleepers, CPU time", "sleepers", 10_000, Times(0.5, BOOST)),
+            Row("punctuality", "punctuality", 400, Times(0.5, BOOST), unit="us"),
+            Row("memory", "memory", 100_000, AtMost(5_000), unit="bytes", most_runs=1),
+            Row("contended mutex", "mutex", 10, Times(0.5)),
+            Row("select, 2 channels", "select", 2, Times(0.5)),
+            Row("select, 64 channels", "select", 64, Times(0.5)),
+            Row("generator step", "generator", target=Times(1.5, BOOST)),
+            Row("skynet, 10,000 leaves, per leaf", "skynet", 10_000),
+            # A million live stacks take seconds to fault in.
+            Row(
+                "skynet, 1,000,000 leaves, per leaf",
+                "skynet",
+                1_000_000,
+                Times(0.5),
+                most_runs=1,
+                gigabytes=12,
+            ),
+        ),
+    ),
+    Comparison(
+        "Timeouts that do not fire, among 10,000 others, and cancellation",
+        peers=(),
+        subjects=(STATIC, SHARED),
+        rows=(
+            Row("with_timeout, latest, no wait", "timeout_latest", 10_000, AtMost(50)),
+            Row("with_timeout, latest, with a hand-off", "timeout_latest_parked", 10_000, AtMost(50)),
+            Row("with_timeout, random, no wait", "timeout_random", 10_000),
+            Row("with_timeout, random, with a hand-off", "timeout_random_parked", 10_000),
+            Row("cancel 100,000 tasks, per task", "cancel", 100_000, most_runs=3),
+        ),
+    ),
+    Scaling(
+        "Scaling with the number of waiters, children or timers",
+        program=STATIC,
+        sizes=(10, 1_000, 100_000),
+        rows=(
+            Row("scaling: notify_one", "notify_one", most_runs=3),
+            Row("scaling: mutex", "mutex", most_runs=3),
+            Row("scaling: channel", "rendezvous", most_runs=3),
+            Row("scaling: semaphore", "semaphore", most_runs=3),
+            Row("scaling: scope", "scope", most_runs=3),
+            Row("scaling: TaskGroup", "task_group", most_runs=3),
+            Row("scaling: call_after and cancel", "call_after", most_runs=3),
+        ),
+    ),
+)
