@@ -166,7 +166,8 @@ public:
 private:
     // Everything is restored before the switch, so that it is a tail call straight back into users' code.
     [[gnu::always_inline]] void switch_to(Control& from, Control& to) noexcept {
-        if (exceptions_->caught != nullptr || (exceptions_->uncaught | unsigned{to.has_exceptions} | unsigned{sanitized_}) != 0) [[unlikely]] {
+        if (exceptions_->caught != nullptr ||
+            (exceptions_->uncaught | unsigned{to.has_exceptions} | unsigned{sanitized_}) != 0) [[unlikely]] {
             switch_carefully(from, to);
             return;
         }

@@ -41,7 +41,8 @@ void Wait::block_until(Deadline deadline) {
 }
 
 [[gnu::noinline]] void Wait::block_carefully(Deadline deadline) {
-    if (routine_ != detail::here.running) detail::misuse("a Wait can be parked only by the routine that made it");
+    if (routine_ != detail::here.running)
+        detail::misuse("a Wait can be parked only by the routine that made it");
     if (std::exchange(parked_, true)) detail::misuse("a Wait can be parked only once; make a new one");
     if (outcome_ == Outcome::pending && this_routine::cancelled()) disarm(Outcome::cancelled);
     if (outcome_ != Outcome::pending) return;
@@ -79,8 +80,8 @@ void Control::expired(TimerHeap& /*heap*/) noexcept {
     const ClauseLink& clause = *clauses_.front();
     Control& routine = *clause.routine_;
     Wait& wait = *clause.wait_;
-    if (routine.scheduler != scheduler || routine.wait != &wait || wait.clauses_ != &clause || clause.sibling_ != nullptr ||
-        !routine.idle() || scheduler->watched) [[unlikely]] {
+    if (routine.scheduler != scheduler || routine.wait != &wait || wait.clauses_ != &clause ||
+        clause.sibling_ != nullptr || !routine.idle() || scheduler->watched) [[unlikely]] {
         return false;
     }
     clauses_.pop_front();

@@ -25,7 +25,6 @@
 // void mayfly_switch(void** save_to, void* continue_from)
 function mayfly_switch
     .cfi_startproc
-    endbr64
     mov (%rsp), %rax
     save %rbp
     save %rbx

@@ -82,8 +82,8 @@ private:
 };
 
 template <std::movable Record>
-[[gnu::always_inline]] inline bool WaitQueue<Record>::wait(const char* what, Deadline deadline, Record record,
-                                                           const Holders* holders) {
+inline bool WaitQueue<Record>::wait(const char* what, Deadline deadline, Record record,
+                                    const Holders* holders) {
     Wait wait(what, holders);
     Clause<Record> clause(wait, *this, std::move(record));
     return wait.park(deadline);

@@ -101,8 +101,8 @@ public:
     }
 
     /// Waits with this queue as the only clause; see `Wait`.
-    bool wait(const char* what, Deadline deadline = Deadline::never(), Record record = {},
-              const Holders* holders = nullptr);
+    [[gnu::always_inline]] inline bool wait(const char* what, Deadline deadline = Deadline::never(),
+                                            Record record = {}, const Holders* holders = nullptr);
 };
 
 /// A wait's place in a queue. Its record is how waker and waiter exchange a value, so that a woken routine

@@ -99,7 +99,7 @@ public:
     bool ended_by_cancel = false;
     bool error_delivered = false;
     bool has_stack = false;
-    bool has_exceptions = false;  // it switched away while throwing or catching
+    bool has_exceptions = false;     // it switched away while throwing or catching
     bool readied_by_cancel = false;  // it was created or suspended, so its owner may still resume it
     std::uint32_t references = 1;
 
