@@ -145,7 +145,9 @@ void Scheduler::switch_away_slowly(Control& self) noexcept {
 }
 
 void Scheduler::exit(Control& self) noexcept {
-    // Chosen before the stack goes back: choosing may sleep, and trim the pool.
+    // The next routine is chosen before the stack goes back, because choosing may sleep and trim the pool.
+    // The reservation ends first: a callback that comes due meanwhile may need it.
+    if (!self.keeps_stack()) self.stack->pool->unreserve();
     Control* next = std::exchange(self.resumer, nullptr);
     if (next == nullptr) {
         --here.slices_left;
@@ -154,7 +156,7 @@ void Scheduler::exit(Control& self) noexcept {
     if (sanitized_) sanitizers.ending(*self.stack);
     if (!self.keeps_stack()) {
         // Still in use until the switch, but only `next` can take it, and that starts from the top.
-        self.stack->pool->give_back(*self.stack);
+        self.stack->pool->put_back(*self.stack);
         self.has_stack = false;
         if (self.error == nullptr) forget(self);
     }

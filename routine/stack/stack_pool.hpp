@@ -30,8 +30,12 @@ public:
 
     Stack& take() noexcept { return warm_.empty() ? take_cold() : warm_.pop(); }
 
+    /// Undoes `take`.
+    void put_back(Stack& stack) noexcept { warm_.push(stack); }
+
+    /// Undoes `take` and `reserve`.
     void give_back(Stack& stack) noexcept {
-        warm_.push(stack);
+        put_back(stack);
         unreserve();
     }
 
