@@ -71,7 +71,8 @@ bool Scheduler::is_here_or_abort(const Scheduler* owner) noexcept {
     try {
         return is_here(owner);
     } catch (const UsageError& error) {
-        abort_with(error.what());
+        if (!process_is_exiting()) abort_with(error.what());
+        return false;
     }
 }
 

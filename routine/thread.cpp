@@ -6,6 +6,7 @@
 #include <pthread.h>
 
 #include <atomic>
+#include <cstdlib>
 #include <vector>
 
 #include <fmt/core.h>
@@ -36,6 +37,7 @@ struct Grave {
 };
 
 std::atomic<Grave*> graves{nullptr};
+std::atomic<bool> exiting{false};
 unsigned forks = 0;
 
 void bury(std::vector<void*> pointers) {
@@ -114,7 +116,10 @@ void end_thread(void* pointer) noexcept {
 
 unsigned fork_count() noexcept { return forks; }
 
+bool process_is_exiting() noexcept { return exiting; }
+
 void create_environment() {
+    [[maybe_unused]] static const int at_exit = std::atexit([] { exiting = true; });
     [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] {
         ++forks;
         here = {};

@@ -6,6 +6,7 @@
 
 #include "report.hpp"
 #include "scheduler.hpp"
+#include "thread.hpp"
 
 namespace mayfly {
 
@@ -123,6 +124,7 @@ void ClauseList::break_all() noexcept {
             here.scheduler->end_wait(*clause->routine_, *clause->wait_, Wait::Outcome::broken);
         }
     } catch (const UsageError&) {
+        if (process_is_exiting()) return;
         abort_with("mayfly: a primitive was destroyed while a routine of another thread waits on it");
     }
 }
