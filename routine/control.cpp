@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <system_error>
+
 #include <mayfly/cancel.hpp>
 #include <mayfly/detail/join.hpp>
 #include <mayfly/task.hpp>
@@ -59,7 +61,15 @@ void Control::admit(const Options& options) {
     StackPool& usual = owner.memory.default_pool();
     pool = options.name.empty() && options.stack_size == 0 ? &usual : &apply(options);
     // The last stack is left to callbacks, so that timers still fire when stacks have run out.
-    pool->reserve(pool == &usual && kind != Kind::callback ? 1 : 0);
+    const std::size_t leaving = pool == &usual && kind != Kind::callback ? 1 : 0;
+    try {
+        pool->reserve(leaving);
+    } catch (const std::system_error&) {
+        // Spare stacks of other sizes may be what is in the way. Trimming can drop this pool too.
+        owner.memory.trim();
+        pool = &apply(options);
+        pool->reserve(leaving);
+    }
 
     scheduler = &owner;
     id = owner.new_id();
