@@ -43,6 +43,10 @@ function mayfly_switch
 
     // Loaded unconditionally: reading back what stmxcsr stored, to compare it, stalls for longer.
     ldmxcsr (%rsp)
+    cmpb $0x7f, 4(%rsp)
+    .cfi_remember_state
+    jne .Lx87_traps
+.Lload_x87_control:
     fldcw 4(%rsp)
     add $8, %rsp
     .cfi_adjust_cfa_offset -8
@@ -65,6 +69,12 @@ function mayfly_switch
 .Lsame_place:
     .cfi_restore_state
     ret
+
+    // This routine has unmasked an x87 exception, and would trap on a flag that another one raised.
+.Lx87_traps:
+    .cfi_restore_state
+    fnclex
+    jmp .Lload_x87_control
     .cfi_endproc
     .size mayfly_switch, . - mayfly_switch
 
