@@ -1,5 +1,6 @@
 #include "support/process.hpp"
 
+#include <dlfcn.h>
 #include <spawn.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
@@ -40,7 +41,16 @@ private:
     mayfly::Descriptor file_;
 };
 
+std::size_t statm_bytes(int column) {
+    std::ifstream statm("/proc/self/statm");
+    std::size_t pages = 0;
+    for (int i = 0; i <= column; ++i) statm >> pages;
+    return pages * static_cast<std::size_t>(getpagesize());
+}
+
 }  // namespace
+
+bool sanitized() { return dlsym(RTLD_DEFAULT, "__sanitizer_print_stack_trace") != nullptr; }
 
 Outcome run_program(const std::vector<std::string>& arguments, std::string_view input) {
     std::vector<std::string> copies = arguments;
@@ -76,11 +86,7 @@ std::size_t count_mappings() {
     return static_cast<std::size_t>(std::count(Characters(maps), Characters(), '\n'));
 }
 
-std::size_t resident_bytes() {
-    std::size_t mapped_pages = 0;
-    std::size_t resident_pages = 0;
-    std::ifstream("/proc/self/statm") >> mapped_pages >> resident_pages;
-    return resident_pages * static_cast<std::size_t>(getpagesize());
-}
+std::size_t mapped_bytes() { return statm_bytes(0); }
+std::size_t resident_bytes() { return statm_bytes(1); }
 
 }  // namespace support

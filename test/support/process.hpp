@@ -7,6 +7,9 @@
 
 namespace support {
 
+/// Whether this build has a sanitizer, which takes memory, mappings and system calls of its own.
+bool sanitized();
+
 struct Outcome {
     /// The exit status, or minus the number of the signal that ended the program.
     int status;
@@ -21,6 +24,7 @@ Outcome run_program(const std::vector<std::string>& arguments, std::string_view 
 /// What this process holds now.
 std::size_t count_descriptors();
 std::size_t count_mappings();
+std::size_t mapped_bytes();
 std::size_t resident_bytes();
 
 }  // namespace support

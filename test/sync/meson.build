@@ -1,0 +1,6 @@
+test(
+  'conditional_variable',
+  executable('conditional_variable_test', 'conditional_variable_test.cpp', dependencies: test_dep),
+  suite: 'sync',
+  timeout: 300,
+)

@@ -1,0 +1,115 @@
+// Bursts, and running out of things.
+
+#include <sys/resource.h>
+
+#include <array>
+#include <system_error>
+
+#include <fmt/core.h>
+
+#include <mayfly/conditional_variable.hpp>
+#include <mayfly/environment.hpp>
+#include <mayfly/task.hpp>
+#include <mayfly/timer.hpp>
+
+#include "scenario.hpp"
+#include "support/actions.hpp"
+#include "support/fresh_thread.hpp"
+#include "support/process.hpp"
+
+using namespace mayfly;
+using namespace support;
+using namespace std::chrono_literals;
+
+namespace {
+
+constexpr std::size_t mebibyte = std::size_t{1} << 20;
+
+void limit(int resource, rlim_t value) {
+    rlimit limits{};
+    getrlimit(resource, &limits);
+    limits.rlim_cur = value;
+    setrlimit(resource, &limits);
+}
+
+[[gnu::noinline]] void use_deep_stack() {
+    std::array<volatile char, 200'000> frame;  // NOLINT(*-member-init): a byte a page is enough
+    for (std::size_t i = 0; i < frame.size(); i += 4096) frame[i] = 1;
+}
+
+/// Parks 100,000 routines, or as many as can be had, and then lets them end.
+void burst() {
+    Conditional_variable go;
+    int parked = 0;
+    int ended = 0;
+    try {
+        for (; parked < 100'000; ++parked) {
+            spawn([&, deep = parked % 100 == 0] {
+                if (deep) use_deep_stack();
+                go.wait();
+                ++ended;
+            }).detach();
+        }
+        fmt::print("all parked\n");
+    } catch (const std::system_error& error) {
+        fmt::print("{}\n", error.what());
+    }
+    int ticks = 0;
+    Timer timer = call_every(1ms, [&] {
+        if (++ticks < 3) return;
+        timer.cancel();
+        go.notify_all();
+    });
+    run_loop();
+    fmt::print("all ended: {}\n", parked > 0 && ended == parked);
+}
+
+const Scenario many("a burst", [] {
+    const std::size_t resident = resident_bytes();
+    const std::size_t mapped = mapped_bytes();
+    burst();
+    const auto start = Clock::now();
+    try {
+        wait_for_ever();
+    } catch (const Deadlock&) {
+        fmt::print("kept for now: {}\n", resident_bytes() > resident + (100 * mebibyte));
+    }
+    while (mapped_bytes() > mapped + (64 * mebibyte) && Clock::now() < start + 1min) sleep_for(300ms);
+    fmt::print("given back: {}\n", resident_bytes() < resident + (32 * mebibyte));
+
+    int turns = 0;
+    EventLoop::current().on_turn([&] { ++turns; });
+    for (int tries = 0; tries < 5 && (turns == 0 || turns > 3); ++tries) {
+        turns = 0;
+        sleep_for(800ms);
+    }
+    fmt::print("quiet again: {}\n", turns <= 3);
+});
+
+const Scenario no_memory("no address space", [] {
+    limit(RLIMIT_AS, mapped_bytes() + (64 * mebibyte));
+    burst();
+    // There is room only if the pool parts with the stacks that the burst left.
+    fmt::print("another size: {}\n", spawn([] { return true; }, {.stack_size = 16 * mebibyte}).join());
+});
+
+const Scenario no_descriptors("no descriptors", [] {
+    auto existing = spawn([] { sleep_for(1ms); });
+    on_fresh_thread([] {
+        const std::size_t before = count_descriptors();
+        for (rlim_t most = 0;; ++most) {
+            limit(RLIMIT_NOFILE, most);
+            try {
+                spawn(do_nothing).join();
+                break;
+            } catch (const std::system_error& error) {
+                fmt::print("{}\n", error.what());
+            }
+        }
+        limit(RLIMIT_NOFILE, 256);
+        fmt::print("took {}\n", count_descriptors() - before);
+    });
+    existing.join();
+});
+
+}  // namespace

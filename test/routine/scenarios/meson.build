@@ -1,0 +1,1 @@
+scenarios = executable('scenarios', 'endings.cpp', 'limits.cpp', 'main.cpp', 'stacks.cpp', dependencies: test_dep)
