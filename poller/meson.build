@@ -8,3 +8,4 @@ sources = files(
 subdir('hosts')
 subdir('threads')
 subdir('io')
+subdir('net')

@@ -58,10 +58,11 @@ public:
     }
 
     /// Waits for the next edge, or for the descriptor to be closed. It must not be ready now.
-    [[gnu::always_inline]] void park(Readiness readiness, const char* what) {
+    [[gnu::always_inline]] void park(Readiness readiness, const char* what,
+                                     Deadline deadline = Deadline::never()) {
         Wait wait(what);
         const DescriptorClause clause(wait, *this, readiness);
-        wait.park();
+        wait.park(deadline);
     }
 
     /// Notes whether a read would only say `EAGAIN` until the next edge, so that it can be skipped.

@@ -2,6 +2,7 @@
 
 // Everything that needs no optional dependency.
 
+#include <mayfly/address.hpp>
 #include <mayfly/buffered.hpp>
 #include <mayfly/cancel.hpp>
 #include <mayfly/channel.hpp>
@@ -28,10 +29,13 @@
 #include <mayfly/semaphore.hpp>
 #include <mayfly/stream.hpp>
 #include <mayfly/task.hpp>
+#include <mayfly/tcp.hpp>
 #include <mayfly/testing.hpp>
 #include <mayfly/this_routine.hpp>
 #include <mayfly/thread_stack.hpp>
 #include <mayfly/timer.hpp>
 #include <mayfly/timer_heap.hpp>
+#include <mayfly/udp.hpp>
+#include <mayfly/unix_socket.hpp>
 #include <mayfly/wait.hpp>
 #include <mayfly/waker.hpp>
