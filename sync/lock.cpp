@@ -2,30 +2,18 @@
 
 #include <algorithm>
 #include <memory>
+#include <memory_resource>
 #include <unordered_map>
 
 namespace mayfly::detail {
 
-/// Routines that hold the lock shared (true) or wait to. Entered before the wait, so that serving cannot
+/// Routines that hold the lock shared (true) or wait to. Entered before the wait, so that claiming cannot
 /// fail.
 class Lock::Readers {
+    std::pmr::unsynchronized_pool_resource nodes_;  // so that a hand-over allocates nothing
+
 public:
-    void add(RoutineId routine, bool holding) {
-        if (spare_.empty()) {
-            map.emplace(routine, holding);
-            return;
-        }
-        spare_.key() = routine;
-        spare_.mapped() = holding;
-        map.insert(std::move(spare_));
-    }
-
-    void remove(RoutineId routine) noexcept { spare_ = map.extract(routine); }
-
-    std::unordered_map<RoutineId, bool> map;
-
-private:
-    decltype(map)::node_type spare_;
+    std::pmr::unordered_map<RoutineId, bool> map{&nodes_};
 };
 
 [[gnu::tls_model("initial-exec")]] constinit thread_local RoutineId Lock::just_served = nobody;
@@ -35,19 +23,17 @@ Lock::~Lock() {
     delete readers_;
 }
 
+// std::lock waits for one mutex, tries the others, and starts again if it fails. With strict hand-over a few
+// such routines would pass the mutexes round for ever. So one that has just been served may go ahead of
+// those that have yet to run. If it backs off they never notice; if it does not, they are next, for certain.
+bool Lock::may_go_ahead() const noexcept {
+    return just_served == this_routine::id() && writer_ == nobody && woken_ != 0 && woken_again_ == 0;
+}
+
 bool Lock::try_lock() {
-    const RoutineId self = this_routine::id();
-    if (!is_free()) {
-        refuse_relock();
-        // std::lock waits for one mutex, tries the others, and starts again if it fails. With strict
-        // hand-over three such routines would pass the mutexes round for ever. So one that has just been
-        // served may go ahead of a writer that has yet to run, once.
-        Ticket* other = served_writer_;
-        if (just_served != self || other == nullptr || other->passed_over) return false;
-        other->served = false;
-        other->passed_over = true;
-    }
-    writer_ = self;
+    refuse_relock();
+    if (!is_free() && (reading_ != 0 || !may_go_ahead())) return false;
+    writer_ = this_routine::id();
     return true;
 }
 
@@ -58,8 +44,8 @@ bool Lock::lock_shared_until(Deadline deadline) {
 
 bool Lock::try_lock_shared() {
     refuse_relock();
-    if (!is_free_to_read()) return false;
-    readers().add(this_routine::id(), true);
+    if (!is_free_to_read() && !may_go_ahead()) return false;
+    readers().map.emplace(this_routine::id(), true);
     ++reading_;
     return true;
 }
@@ -69,9 +55,10 @@ void Lock::unlock_shared() {
         misuse("cannot unlock_shared a mutex that this routine does not hold shared");
     }
     static_cast<void>(queue_.front());  // refuses another thread before anything changes
-    readers_->remove(this_routine::id());
+    readers_->map.erase(this_routine::id());
     --reading_;
     serve();
+    if (just_served == this_routine::id()) just_served = nobody;
 }
 
 bool Lock::wait_for_turn(bool shared, Deadline deadline) {
@@ -79,31 +66,47 @@ bool Lock::wait_for_turn(bool shared, Deadline deadline) {
     Ticket ticket{.lock = this,
                   .routine = this_routine::id(),
                   .shared = shared,
-                  .served = false,
+                  .holding = false,
                   .passed_over = false,
                   .links = {}};
-    if (shared) readers().add(ticket.routine, false);
+    if (shared) readers().map.emplace(ticket.routine, false);
     tickets_.push_back(ticket);
     const auto leave = [](Ticket* leaving) {
         if (leaving->lock != nullptr) leaving->lock->leave(*leaving);
     };
     const std::unique_ptr<Ticket, decltype(leave)> guard(&ticket);
 
-    if (!queue_.wait(what_, deadline, &ticket, this)) return false;
-    if (!ticket.served) [[unlikely]] {
-        if (ticket.lock == nullptr) throw BrokenWait("mayfly: the mutex being waited on was destroyed");
-        served_writer_ = nullptr;
-        if (!passed_over_.wait(what_, deadline, &ticket, this)) return false;
+    for (auto* queue = &queue_; queue->wait(what_, deadline, &ticket, this); queue = &passed_over_) {
+        if (ticket.lock == nullptr || claim(ticket)) [[likely]] {
+            return true;
+        }
+    }
+    return false;
+}
+
+bool Lock::claim(Ticket& ticket) noexcept {
+    --woken_;
+    if (ticket.passed_over) --woken_again_;
+    writer_woken_ = false;
+    if (writer_ != nobody || (!ticket.shared && reading_ != 0)) [[unlikely]] {
+        ticket.passed_over = true;
+        return false;
+    }
+    if (ticket.shared) {
+        readers_->map.find(ticket.routine)->second = true;
+        ++reading_;
+    } else {
+        writer_ = ticket.routine;
     }
     just_served = ticket.routine;
+    ticket.holding = true;
     return true;
 }
 
 void Lock::leave(Ticket& ticket) noexcept {
     tickets_.erase(ticket);
-    if (served_writer_ == &ticket) served_writer_ = nullptr;
-    if (ticket.served) return;
-    if (ticket.shared) readers_->remove(ticket.routine);
+    if (ticket.holding) return;
+    if (ticket.shared) readers_->map.erase(ticket.routine);
     // A writer that gives up may have been all that held the readers behind it.
     serve();
 }
@@ -117,32 +120,20 @@ void Lock::refuse_relock() const {
 
 void Lock::hand_over() {
     static_cast<void>(queue_.front());  // refuses another thread before anything changes
-    if (served_writer_ != nullptr) [[unlikely]] {
-        // It was passed over, and has not even noticed.
-        served_writer_->served = true;
-        writer_ = served_writer_->routine;
-        return;
-    }
     writer_ = nobody;
     serve();
 }
 
 void Lock::serve() {
-    while (writer_ == nobody) {
+    while (writer_ == nobody && !writer_woken_) {
         auto& queue = passed_over_.empty() ? queue_ : passed_over_;
         Ticket* const* first = queue.front();
         if (first == nullptr) return;
-        Ticket& ticket = **first;
-        if (ticket.shared) {
-            readers_->map.find(ticket.routine)->second = true;
-            ++reading_;
-        } else if (reading_ == 0) {
-            writer_ = ticket.routine;
-            served_writer_ = &ticket;
-        } else {
-            return;
-        }
-        ticket.served = true;
+        const Ticket& ticket = **first;
+        if (!ticket.shared && !is_free()) return;
+        writer_woken_ = !ticket.shared;
+        ++woken_;
+        if (ticket.passed_over) ++woken_again_;
         queue.wake_one();
     }
 }

@@ -45,16 +45,20 @@ private:
         Lock* lock;
         RoutineId routine;
         bool shared;
-        bool served;
+        bool holding;
         bool passed_over;
         Links<Ticket> links;
     };
     class Readers;
 
-    [[nodiscard]] bool is_free() const noexcept { return writer_ == nobody && reading_ == 0; }
-    [[nodiscard]] bool is_free_to_read() const noexcept { return writer_ == nobody && queue_.empty(); }
+    [[nodiscard]] bool is_free() const noexcept { return writer_ == nobody && (reading_ | woken_) == 0; }
+    [[nodiscard]] bool is_free_to_read() const noexcept {
+        return writer_ == nobody && !writer_woken_ && queue_.empty() && passed_over_.empty();
+    }
+    [[nodiscard]] bool may_go_ahead() const noexcept;
     [[nodiscard]] std::vector<RoutineId> holders() const override;
     bool wait_for_turn(bool shared, Deadline deadline);
+    bool claim(Ticket& ticket) noexcept;
     void leave(Ticket& ticket) noexcept;
     void refuse_relock() const;
     void hand_over();
@@ -66,10 +70,12 @@ private:
 
     RoutineId writer_ = nobody;
     std::size_t reading_ = 0;
+    std::size_t woken_ = 0;        // routines that the lock is kept for, and that have yet to run
+    std::size_t woken_again_ = 0;  // those of them that were passed over before
+    bool writer_woken_ = false;
     WaitQueue<Ticket*> queue_;
     WaitQueue<Ticket*> passed_over_;  // served before the queue
     List<Ticket, &Ticket::links> tickets_;
-    Ticket* served_writer_ = nullptr;  // it has been woken, and has yet to run
     Readers* readers_ = nullptr;
     const char* what_;
 };
