@@ -156,7 +156,11 @@ void mayfly_run_routine() noexcept {
         report_failure(self);
         _exit(failed ? 1 : 0);
     }
-    if (self.extras != nullptr) self.extras->destroy_locals();
+    if (self.extras != nullptr) {
+        // No exception is unwinding any more, so a cancel would come out of a destructor that waits.
+        const Shield shield;
+        self.extras->destroy_locals();
+    }
     self.conclude(self.references == 1);
     if (self.error != nullptr && self.references == 1) report_failure(self);
 
