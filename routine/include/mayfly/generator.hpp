@@ -20,6 +20,7 @@ class Generator {
     struct Shared : std::enable_shared_from_this<Shared> {
         std::optional<T> item;
         detail::Control* producer = nullptr;
+        std::shared_ptr<Shared> reader;  // set while a reader waits for the body, and keeps this alive for it
         bool asked = false;  // the body has been resumed for an item that nobody has seen yet
     };
 
@@ -46,26 +47,42 @@ public:
         Shared& shared_;
     };
 
+    /// Runs the body only when asked about an item, so `views::take` leaves the next one unmade.
+    /// Comparing, dereferencing and stepping can all wait.
     class Iterator {
     public:
         using value_type = T;
         using difference_type = std::ptrdiff_t;
 
-        Iterator() = default;
-        T& operator*() const noexcept { return *shared_->item; }  // NOLINT(*-unchecked-optional-access)
-        T* operator->() const noexcept { return std::addressof(**this); }
-        /// Can wait.
-        [[gnu::always_inline]] Iterator& operator++() {
-            advance(*shared_);
+        Iterator(Iterator&&) noexcept = default;
+        Iterator& operator=(Iterator&&) noexcept = default;
+
+        T& operator*() const { return *current(); }  // NOLINT(*-unchecked-optional-access)
+        T* operator->() const { return std::addressof(**this); }
+        Iterator& operator++() {
+            current();
+            fetched_ = false;
             return *this;
         }
         void operator++(int) { ++*this; }
-        bool operator==(std::default_sentinel_t /*end*/) const noexcept { return !shared_->item.has_value(); }
+        [[gnu::always_inline]] bool operator==(std::default_sentinel_t /*end*/) const {
+            if (!fetched_) fetched_ = advance(*shared_);
+            return !fetched_;
+        }
 
     private:
         friend Generator;
         explicit Iterator(Shared& shared) noexcept : shared_(&shared) {}
-        Shared* shared_ = nullptr;
+
+        std::optional<T>& current() const {  // NOLINT(*-use-nodiscard): a step drops the item
+            if (!fetched_) [[unlikely]] {
+                fetched_ = fetch(*shared_);
+            }
+            return shared_->item;
+        }
+
+        Shared* shared_;
+        mutable bool fetched_ = false;
     };
 
     /// The body does not start yet. Throws `std::system_error` if no guarded stack can be had.
@@ -82,49 +99,57 @@ public:
         shared_->producer = &*control_;
     }
 
-    /// Steps to the next item, so a second loop goes on where the first left off. Can wait.
-    Iterator begin() {
-        static_cast<void>(control_.checked());
-        advance(*shared_);
-        return Iterator(*shared_);
-    }
+    /// A second loop goes on where the first left off. Never waits.
+    Iterator begin() { return Iterator(shared()); }
     [[nodiscard]] std::default_sentinel_t end() const noexcept { return {}; }
 
     /// The next item, or nothing at the end. Can wait. If that is cancelled, the next call gets the item.
     std::optional<T> next() {
-        begin();
-        return std::move(shared_->item);
+        Shared& state = shared();
+        if (!advance(state)) return std::nullopt;
+        return std::move(state.item);
     }
 
 private:
-    [[gnu::always_inline]] static void advance(Shared& shared) {
-        checkpoint();
-        const detail::Ref producer(*shared.producer);
-        if (!shared.asked) [[likely]] {
-            shared.item.reset();
-            if (producer->ended()) return;
-            producer->resume();
-            if (producer->state == RoutineState::suspended) [[likely]] {
-                return;
-            }
-        }
-        await_item(shared, *producer);
+    Shared& shared() {
+        static_cast<void>(control_.checked());
+        return *shared_;
     }
 
-    static void await_item(Shared& shared, detail::Control& producer) {
+    /// Whether there is an item. If not, `shared` may be gone.
+    [[gnu::always_inline]] static bool advance(Shared& shared) {
+        checkpoint();
+        const detail::Ref producer(*shared.producer);
+        if (!shared.asked && !producer->ended()) [[likely]] {
+            shared.item.reset();
+            producer->resume();
+            if (producer->state == RoutineState::suspended) [[likely]] {
+                return true;
+            }
+        }
+        return await_item(shared, *producer);
+    }
+
+    [[gnu::noinline]] static bool fetch(Shared& shared) { return advance(shared); }
+
+    static bool await_item(Shared& shared, detail::Control& producer) {
+        if (shared.reader != nullptr) detail::misuse("two routines are reading one Generator; use a Channel");
         // The Generator may be destroyed during the wait.
-        const auto keep = shared.shared_from_this();
+        shared.reader = shared.shared_from_this();
+        const auto leave = [](Shared* left) { std::exchange(left->reader, nullptr); };
+        const std::unique_ptr<Shared, decltype(leave)> reading(&shared);
         shared.asked = true;
-        if (!producer.watchers.empty())
-            detail::misuse("two routines are reading one Generator; use a Channel");
         while (producer.state != RoutineState::suspended && !producer.ended()) {
             detail::check_joinable(producer);
             detail::watch(producer, "Generator", Deadline::never());
         }
         shared.asked = false;
-        if (producer.error != nullptr) producer.rethrow();
+        if (!producer.ended()) return true;
+        shared.item.reset();
+        if (producer.error != nullptr && !producer.error_delivered) producer.rethrow();
         if (producer.ended_by_cancel)
             throw TaskCancelled("mayfly: the Generator was cancelled before its end");
+        return false;
     }
 
     std::shared_ptr<Shared> shared_;
