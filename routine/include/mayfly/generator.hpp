@@ -21,7 +21,7 @@ class Generator {
         std::optional<T> item;
         detail::Control* producer = nullptr;
         std::shared_ptr<Shared> reader;  // set while a reader waits for the body, and keeps this alive for it
-        bool asked = false;  // the body has been resumed for an item that nobody has seen yet
+        bool asked = false;              // the body has been resumed for an item that nobody has seen yet
     };
 
 public:

@@ -63,10 +63,12 @@ template <class... Ranges>
     Wait wait("select");
     Deadline deadline = Deadline::never();
     std::size_t chosen = 0;
+    std::size_t enlisted = 0;
     try {
         for_cases(
             [&](auto& each, std::size_t index) {
                 const Deadline limit = each.enlist(wait);
+                ++enlisted;
                 if (limit.time() >= deadline.time()) return;
                 deadline = limit;
                 chosen = index;
@@ -74,7 +76,9 @@ template <class... Ranges>
             ranges...);
         wait.park(deadline);
     } catch (...) {
-        for_cases([](auto& each, std::size_t /*index*/) { each.delist(); }, ranges...);
+        // A case that refused may be in another routine's select.
+        for_cases([enlisted](auto& each, std::size_t index) { return index < enlisted && each.delist(); },
+                  ranges...);
         throw;
     }
     for_cases([&](auto& each, std::size_t index) { chosen = each.delist() ? index : chosen; }, ranges...);

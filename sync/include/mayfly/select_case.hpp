@@ -44,7 +44,7 @@ public:
     ~QueueCase() = default;
 
     Deadline enlist(Wait& wait, Record record = {}) {
-        if (clause_) detail::misuse("one case object is in two selects at once; give each routine its own");
+        refuse_second_select();
         clause_.emplace(wait, *queue_, std::move(record));
         return Deadline::never();
     }
@@ -57,6 +57,12 @@ public:
 
     [[nodiscard]] static bool is_default() noexcept { return false; }
     [[nodiscard]] const void* source() const noexcept { return queue_; }
+
+protected:
+    /// For a `take` that would overwrite what another select has been handed.
+    void refuse_second_select() const {
+        if (clause_) detail::misuse("one case object is in two selects at once; give each routine its own");
+    }
 
 private:
     WaitQueue<Record>* queue_;

@@ -19,7 +19,10 @@ public:
           handler_(std::move(handler)) {}
 
     bool ready() { return CaseAccess::can_receive(*channel_); }
-    void take() { CaseAccess::take(*channel_, value_); }
+    void take() {
+        this->refuse_second_select();
+        CaseAccess::take(*channel_, value_);
+    }
     Deadline enlist(Wait& wait) { return ReceiveCase::QueueCase::enlist(wait, &value_); }
 
     void finish() {
@@ -62,12 +65,14 @@ public:
     }
 
     void take() {
+        this->refuse_second_select();
         offer_ = CaseAccess::put(*channel_, value()) == ChannelStatus::ok ? nullptr : std::addressof(value());
     }
 
     Deadline enlist(Wait& wait) {
+        const Deadline never = SendCase::QueueCase::enlist(wait, &offer_);
         offer_ = std::addressof(value());
-        return SendCase::QueueCase::enlist(wait, &offer_);
+        return never;
     }
 
     void finish() {
