@@ -266,14 +266,13 @@ void yield(Control& self) {
     scheduler.switch_away(self);
 }
 
-bool share_thread() {
-    if (!here.scheduler->has_had_its_share()) {
+void share_thread() {
+    if (here.scheduler->has_had_its_share()) {
+        this_routine::yield();
+    } else {
         // The look at the clock may have expired one of the routine's own regions.
         here.running->check_cancelled();
-        return false;
     }
-    this_routine::yield();
-    return true;
 }
 
 }  // namespace mayfly::detail

@@ -91,8 +91,8 @@ inline bool WaitQueue<Record>::wait(const char* what, Deadline deadline, Record 
 
 namespace detail {
 
-/// Ends a run of slices: serves the loop, and yields if the routine has had its share. True if it yielded.
-bool share_thread();
+/// Ends a run of slices: serves the loop, and yields if the routine has had its share.
+void share_thread();
 
 }  // namespace detail
 
@@ -106,7 +106,9 @@ template <std::predicate Ready>
     if (--detail::here.slices_left > 0) [[likely]] {
         return true;
     }
-    return !detail::share_thread() || ready();
+    // Even without a yield, serving the loop may have timed out the very waiter that made the call ready.
+    detail::share_thread();
+    return ready();
 }
 
 /// `ready_now` for a call that is always ready. Lets a long computation be cancelled and share the thread.
