@@ -16,3 +16,5 @@ test(
   suite: 'routine',
   timeout: 600,
 )
+
+subdir('cancelling')

@@ -4,6 +4,7 @@
 
 #include <concepts>
 #include <stdexcept>
+#include <string>
 #include <utility>
 
 #include <mayfly/event_loop.hpp>
@@ -24,6 +25,7 @@ private:
 
 inline void do_nothing() {}
 [[noreturn]] inline void fail() { throw std::runtime_error("boom"); }
+[[noreturn]] inline void fail_with(const std::string& message) { throw std::runtime_error(message); }
 inline void wait_for_ever() { mayfly::sleep_until(mayfly::Deadline::never()); }
 inline void run_loop() { mayfly::EventLoop::current().loop(); }
 
@@ -32,6 +34,12 @@ inline void compute_for(mayfly::Clock::duration span) {
     const auto end = mayfly::Clock::now() + span;
     while (mayfly::Clock::now() < end) {
     }
+}
+
+/// Lets the other routines run until they have parked. One yield is not enough: on a busy machine a call that
+/// need not wait may yield too.
+inline void settle() {
+    for (int turn = 0; turn < 100; ++turn) mayfly::this_routine::yield();
 }
 
 }  // namespace support

@@ -4,3 +4,5 @@ test(
   suite: 'sync',
   timeout: 300,
 )
+
+subdir('primitives')
