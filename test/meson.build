@@ -1,5 +1,5 @@
 subdir('support')
 
-foreach suite : ['timer', 'routine', 'sync', 'poller', 'demo', 'docs']
+foreach suite : ['timer', 'routine', 'sync', 'poller', 'demo', 'docs', 'package']
   subdir(suite)
 endforeach

@@ -1,0 +1,135 @@
+"""Installs the library to a temporary prefix, and uses it from outside the tree with pkg-config's flags alone.
+
+usage: check_package.py MESON SOURCE BUILD COMPILER...
+"""
+
+import os
+import shlex
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+
+MESON, SOURCE, BUILD, *COMPILER = sys.argv[1:]
+PROGRAM = Path(__file__).with_name("program.cpp")
+HARDENED = ["-O2", "-flto", "-U_FORTIFY_SOURCE", "-D_FORTIFY_SOURCE=3", "-fcf-protection"]
+LOAD_PLUG_IN = "import ctypes, sys; sys.exit(ctypes.CDLL(sys.argv[1]).run(b''))"
+
+Argument = str | Path
+
+
+class Installed(unittest.TestCase):
+    options: list[str]
+    folder: Path
+    environment: dict[str, str]
+
+    @classmethod
+    def setUpClass(cls) -> None:
+        # Beside the build, so that a compiler cache sees the same relative paths each time.
+        cls.folder = Path(tempfile.mkdtemp(dir=BUILD))
+        cls.addClassCleanup(shutil.rmtree, cls.folder)
+        library = cls.folder / "prefix" / "lib"
+        search = os.pathsep.join([str(library / "pkgconfig"), os.environ.get("PKG_CONFIG_PATH", "")])
+        cls.environment = {**os.environ, "CXX": shlex.join(COMPILER), "PKG_CONFIG_PATH": search}
+        cls.output(MESON, "setup", "build", SOURCE, f"--prefix={library.parent}", "--libdir=lib",
+                   "-Dtests=false", "-Ddemos=false", "-Dbenchmarks=false", "-Ddebug=false", *cls.options)
+        cls.output(MESON, "install", "-C", "build")
+        shutil.rmtree(cls.folder / "build")
+
+    @classmethod
+    def execute(cls, *command: Argument) -> subprocess.CompletedProcess[str]:
+        return subprocess.run(command, cwd=cls.folder, env=cls.environment, capture_output=True, text=True)
+
+    @classmethod
+    def output(cls, *command: Argument) -> str:
+        result = cls.execute(*command)
+        if result.returncode != 0:
+            raise AssertionError(f"{command} failed:\n{result.stdout}{result.stderr}")
+        return result.stdout
+
+    def build(self, name: str, *flags: str) -> Path:
+        cflags, libs = (shlex.split(self.output("pkg-config", part, "mayfly")) for part in ("--cflags", "--libs"))
+        run_paths = [f"-Wl,-rpath,{flag[2:]}" for flag in libs if flag.startswith("-L")]
+        self.output(*COMPILER, "-std=c++20", *flags, PROGRAM, "-o", name, *cflags, *libs, *run_paths)
+        return self.folder / name
+
+    def assert_silent(self, *command: Argument) -> None:
+        result = self.execute(*command)
+        self.assertEqual((result.returncode, result.stderr), (0, ""))
+
+    def assert_reports(self, text: str, *command: Argument) -> None:
+        result = self.execute(*command)
+        self.assertIn(text, result.stderr)
+        self.assertNotEqual(result.returncode, 0)
+
+    def assert_no_executable_stack(self, binary: Path) -> None:
+        self.assertRegex(self.output("readelf", "-lW", binary), r"GNU_STACK.* RW  ")
+
+
+class Static(Installed):
+    options = ["-Ddefault_library=static"]
+
+    def test_every_header_is_installed(self) -> None:
+        cflags = shlex.split(self.output("pkg-config", "--cflags", "mayfly"))
+        self.output(*COMPILER, "-std=c++20", "-E", "-xc++", "-include", "mayfly/mayfly.hpp", os.devnull, *cflags)
+
+    def test_the_switch_claims_branch_tracking_and_no_shadow_stack(self) -> None:
+        members = self.output("readelf", "-n", "prefix/lib/libmayfly.a").split("File: ")
+        (switch,) = (member for member in members if "x86_64.S" in member)
+        self.assertIn("x86 feature: IBT\n", switch)
+
+    def test_a_hardened_program_runs_and_a_large_frame_meets_the_guard(self) -> None:
+        program = self.build("hardened", *HARDENED)
+        self.assert_silent(program)
+        self.assert_no_executable_stack(program)
+        self.assertNotIn("SHSTK", self.output("readelf", "-n", program))
+        overflow = self.execute(program, "overflow")
+        self.assertIn('"buggy" overflowed its 256 KiB stack', overflow.stderr)
+        self.assertEqual(overflow.returncode, -signal.SIGSEGV)
+
+    def test_address_sanitizer_reports_planted_bugs_and_nothing_else(self) -> None:
+        program = self.build("asan", "-fsanitize=address")
+        after_return = ["env", "ASAN_OPTIONS=detect_stack_use_after_return=1", program]
+        self.assert_silent("env", "ASAN_OPTIONS=detect_stack_use_after_return=0", program)
+        self.assert_silent(*after_return)
+        self.assert_reports("stack-use-after-return", *after_return, "use-after-return")
+        self.assert_reports("heap-use-after-free", *after_return, "use-after-free")
+        self.assert_reports("detected memory leaks", *after_return, "leak")
+
+    def test_thread_sanitizer_reports_a_planted_race_and_nothing_else(self) -> None:
+        # Older releases of it cannot start under the address randomisation of newer kernels.
+        program = ["setarch", "-R", self.build("tsan", "-fsanitize=thread")]
+        self.assert_silent(*program)
+        self.assert_reports("data race", *program, "race")
+
+    @unittest.skipUnless(shutil.which("valgrind"), "needs valgrind")
+    def test_valgrind_reports_planted_bugs_and_nothing_else(self) -> None:
+        valgrind = ["valgrind", "-q", "--error-exitcode=9", "--leak-check=full", self.build("plain")]
+        self.assert_silent(*valgrind)
+        self.assert_reports("Invalid write", *valgrind, "use-after-free")
+        self.assert_reports("definitely lost", *valgrind, "leak")
+
+
+class Shared(Installed):
+    options = ["-Ddefault_library=shared", "-Db_lto=true", f"-Dcpp_args={' '.join(HARDENED)}"]
+
+    def test_a_program_links_it(self) -> None:
+        program = self.build("program")
+        self.assertIn("libmayfly.so", self.output("readelf", "-d", program))
+        self.assert_silent(program)
+
+    def test_a_plug_in_loads_it(self) -> None:
+        self.assert_silent(sys.executable, "-c", LOAD_PLUG_IN, self.build("plug-in.so", "-shared", "-fPIC"))
+
+    def test_it_needs_no_executable_stack_and_claims_no_shadow_stack(self) -> None:
+        library = self.folder / "prefix" / "lib" / "libmayfly.so"
+        self.assert_no_executable_stack(library)
+        self.assertNotIn("SHSTK", self.output("readelf", "-n", library))
+
+
+if __name__ == "__main__":
+    result = unittest.main(argv=sys.argv[:1], exit=False, verbosity=2).result
+    sys.exit(1 if not result.wasSuccessful() else 77 if result.skipped else 0)
