@@ -1,0 +1,8 @@
+foreach name : ['fault', 'readiness', 'socket', 'stream']
+  test(
+    'io-' + name,
+    executable(name + '_test', name + '_test.cpp', dependencies: test_dep),
+    suite: name == 'readiness' ? ['poller', 'threads'] : 'poller',
+    timeout: 300,
+  )
+endforeach
