@@ -15,7 +15,7 @@ threads_dep = dependency('threads')
 
 # Without it a frame larger than the guard would jump over it, so users' code gets it too.
 public_args = ['-fstack-clash-protection']
-library_args = public_args + ['-fno-semantic-interposition', '-fvisibility-inlines-hidden']
+library_args = public_args + ['-fno-plt', '-fno-semantic-interposition', '-fvisibility-inlines-hidden']
 # The SIGSEGV and fork handlers must outlive a dlclose.
 library_link_args = ['-Wl,-z,nodelete', '-Wl,-Bsymbolic-functions']
 library_std = ['cpp_std=c++20']

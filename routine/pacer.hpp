@@ -4,12 +4,26 @@
 #include <cstdint>
 
 #include "held_time.hpp"
+#include "switch/switch.hpp"
 
 namespace mayfly::detail {
 
 /// Decides how many slices may pass between looks at the clock, which costs more than a switch.
 class Pacer {
 public:
+    /// Whether the longest run of slices took so little time that the clock has nothing new to say. If so,
+    /// starts the next run.
+    bool looked_just_now(int& slices_left) noexcept {
+        if (stride_ != longest_stride) return false;
+        const auto ticks = cpu_ticks();
+        if (ticks - last_ticks_ < few_ticks) {
+            slices_left = stride_;
+            return true;
+        }
+        last_ticks_ = ticks;
+        return false;
+    }
+
     /// Notes a look at the clock, and returns the number of slices until the next.
     int look(Clock::time_point now, std::uint64_t switches) noexcept {
         const auto elapsed = now - last_look_;
@@ -46,11 +60,13 @@ private:
     static constexpr Clock::duration interval = std::chrono::microseconds(40);
     static constexpr Clock::duration share = std::chrono::microseconds(400);
     static constexpr int longest_stride = 64;
+    static constexpr std::uint64_t few_ticks = 16'000;
 
     Clock::time_point last_look_ = real_now();
     Clock::time_point share_start_ = last_look_;
     Clock::time_point last_tidy_ = last_look_;
     std::uint64_t switches_ = 0;
+    std::uint64_t last_ticks_ = 0;
     int stride_ = 1;
 };
 

@@ -89,12 +89,12 @@ inline void Scheduler::give_stack(Control& routine) const noexcept {
         routine.stack = &routine.pool->take();
         routine.has_stack = true;
     }
-    routine.stack_pointer = routine.stack->first_frame.prepare_first();
+    routine.stack_pointer = &routine.stack->first_frame;
     if (sanitized_) Sanitizers::starting(*routine.stack);
 }
 
 inline Control& Scheduler::next_due() noexcept {
-    if (here.slices_left <= 0) [[unlikely]] {
+    if (here.slices_left <= 0 && !pacer_.looked_just_now(here.slices_left)) [[unlikely]] {
         look_around(switches + 1);
     }
     for (;;) {
@@ -167,8 +167,7 @@ void Scheduler::exit(Control& self) noexcept {
     if (next->has_exceptions) restore_exceptions(*next);
     hand_thread_to(*next);
     if (sanitized_) sanitizers.switch_stacks(nullptr, &discarded_, *next->stack, next->stack_pointer);
-    mayfly_switch(&discarded_, next->stack_pointer);
-    __builtin_unreachable();
+    mayfly_jump(next->stack_pointer);
 }
 
 void Scheduler::look_around(std::uint64_t switches_by_then) noexcept {
@@ -181,6 +180,7 @@ void Scheduler::look_around(std::uint64_t switches_by_then) noexcept {
 }
 
 bool Scheduler::has_had_its_share() noexcept {
+    if (pacer_.looked_just_now(here.slices_left)) return false;
     look_around(switches);
     return pacer_.share_is_over() && timers.next_due() != nullptr;
 }

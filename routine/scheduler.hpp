@@ -57,7 +57,7 @@ public:
         timers.fire(event);
         note_change();
     }
-    void arm(TimerEvent& event, Deadline deadline) {
+    [[gnu::always_inline]] void arm(TimerEvent& event, Deadline deadline) {
         timers.arm(event, deadline.time());
         note_change();
     }

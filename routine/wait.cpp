@@ -77,6 +77,12 @@ void Control::expired(TimerHeap& /*heap*/) noexcept {
     scheduler->end_wait(*this, *wait, Wait::Outcome::timed_out);
 }
 
+void Control::prefetch() const noexcept {
+    __builtin_prefetch(stack_pointer);
+    __builtin_prefetch(static_cast<const char*>(stack_pointer) + sizeof(SwitchFrame));
+    __builtin_prefetch(wait);
+}
+
 [[gnu::always_inline]] inline bool ClauseList::wake_plain_wait(Scheduler* scheduler) noexcept {
     const ClauseLink& clause = *clauses_.front();
     Control& routine = *clause.routine_;
@@ -86,6 +92,7 @@ void Control::expired(TimerHeap& /*heap*/) noexcept {
         return false;
     }
     clauses_.pop_front();
+    __builtin_prefetch(clauses_.front());
     --size_;
     wait.outcome_ = Wait::Outcome::fired;
     routine.wait = nullptr;

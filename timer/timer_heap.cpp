@@ -1,12 +1,12 @@
 #include <mayfly/timer_heap.hpp>
 
 #include <algorithm>
-#include <array>
 
 namespace mayfly {
 namespace {
 
 constexpr std::size_t arity = 4;
+constexpr std::size_t dense = 16;
 
 constexpr std::size_t parent_of(std::size_t position) { return (position - 1) / arity; }
 constexpr std::size_t first_child_of(std::size_t position) { return (position * arity) + 1; }
@@ -27,29 +27,29 @@ Clock::time_point TimerHeap::earliest() noexcept {
     return none_before_;
 }
 
-Clock::time_point TimerHeap::batch_end(Clock::duration window) noexcept {
-    auto latest = earliest();
-    if (entries_.empty()) return latest;
-    const auto limit = detail::saturating_add(latest, window);
-
-    // The search is bounded: where this many deadlines share a window, its end is as good as the last one.
-    std::array<std::size_t, 16> found{};
-    std::size_t count = 1;
+std::span<std::uint32_t> TimerHeap::find_until(Clock::time_point limit,
+                                               std::span<std::uint32_t> room) const noexcept {
+    std::size_t count = 0;
+    if (ordered_ != 0 && entries_.front().deadline <= limit) room[count++] = 0;
     for (std::size_t visited = 0; visited < count; ++visited) {
-        const std::size_t first = first_child_of(found[visited]);
+        const std::size_t first = first_child_of(room[visited]);
         for (std::size_t child = first; child < std::min(first + arity, ordered_); ++child) {
-            if (entries_[child].deadline > limit) continue;
-            if (count == found.size()) return latest == entries_.front().deadline ? latest : limit;
-            latest = std::max(latest, entries_[child].deadline);
-            found[count++] = child;
+            if (count == room.size()) return room;
+            room[count] = static_cast<std::uint32_t>(child);
+            count += entries_[child].deadline <= limit ? 1 : 0;
         }
     }
-    return latest;
+    return room.first(count);
 }
 
-void TimerHeap::shift(Clock::duration span) noexcept {
-    for (Entry& entry : entries_) entry.deadline = detail::saturating_add(entry.deadline, span);
-    none_before_ = Clock::time_point::min();
+Clock::time_point TimerHeap::batch_end(Clock::duration window) noexcept {
+    const auto first = earliest();
+    const auto limit = detail::saturating_add(first, window);
+    const auto found = find_until(limit, std::span(scratch_).first(dense));
+    auto latest = first;
+    for (const std::uint32_t position : found) latest = std::max(latest, entries_[position].deadline);
+    // The search is bounded: where this many deadlines share a window, its end is as good as the last one.
+    return found.size() == dense && latest != first ? limit : latest;
 }
 
 void TimerHeap::shrink() noexcept {
@@ -57,7 +57,12 @@ void TimerHeap::shrink() noexcept {
 }
 
 void TimerHeap::expire_some(Clock::time_point now) noexcept {
-    while (earliest() <= now && !entries_.empty()) {
+    for (std::size_t prefetched = 0; earliest() <= now && !entries_.empty(); --prefetched) {
+        if (prefetched == 0) {
+            const auto due = find_until(now, scratch_);
+            for (const std::uint32_t position : due) entries_[position].event->prefetch();
+            prefetched = due.size();
+        }
         // Taken off the heap before it fires: it may arm or cancel others.
         TimerEvent& event = *entries_.front().event;
         remove(event);

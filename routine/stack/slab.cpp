@@ -90,6 +90,7 @@ Stack& Slab::warm_up(StackPool& pool) noexcept {
     std::byte* top = guard(index + 1);
     const std::size_t colour = reinterpret_cast<std::uintptr_t>(top) / stride() % colours;
     auto* stack = new (top - (colour * cache_line) - sizeof(Stack)) Stack{};
+    stack->first_frame.prepare_first();
     stack->slab = this;
     stack->pool = &pool;
     return *stack;

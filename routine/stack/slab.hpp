@@ -17,7 +17,7 @@ class StackPool;
 
 /// The header at the top of a stack that has been touched. Frames grow down from it.
 struct Stack {
-    SwitchFrame first_frame;
+    SwitchFrame first_frame;  // every routine that runs here starts from it, and leaves it as it is
     Stack* next;
     Slab* slab;
     StackPool* pool;

@@ -6,12 +6,17 @@
 extern "C" {
 /// Saves the caller's context on its stack, stores its address, and continues the other context.
 [[gnu::visibility("hidden")]] void mayfly_switch(void** save_to, void* continue_from) noexcept;
+/// Continues the other context, and never comes back.
+[[gnu::visibility("hidden"), noreturn]] void mayfly_jump(void* continue_from) noexcept;
 /// Where the first switch to a routine lands. It calls `mayfly_run_routine`.
 [[gnu::visibility("hidden")]] void mayfly_first_return();
 [[gnu::visibility("hidden"), noreturn]] void mayfly_run_routine() noexcept;
 }
 
 namespace mayfly::detail {
+
+/// A count that rises at least once a nanosecond, and is much cheaper to read than the clock.
+inline std::uint64_t cpu_ticks() noexcept { return __builtin_ia32_rdtsc(); }
 
 /// What `mayfly_switch` leaves on a stack.
 struct alignas(16) SwitchFrame {

@@ -40,6 +40,7 @@ function mayfly_switch
     // Both stacks hold the same frame, so the unwind data stays true across the change.
     mov %rsp, (%rdi)
     mov %rsi, %rsp
+.Lcontinue:
 
     // Loaded unconditionally: reading back what stmxcsr stored, to compare it, stalls for longer.
     ldmxcsr (%rsp)
@@ -78,6 +79,16 @@ function mayfly_switch
     .cfi_endproc
     .size mayfly_switch, . - mayfly_switch
 
+// void mayfly_jump(void* continue_from): the second half of a switch, for a routine that has ended.
+function mayfly_jump
+    .cfi_startproc
+    xor %eax, %eax
+    mov %rdi, %rsp
+    .cfi_undefined %rip
+    jmp .Lcontinue
+    .cfi_endproc
+    .size mayfly_jump, . - mayfly_jump
+
 // The outermost frame of every routine. Unwinders and debuggers stop here.
 function mayfly_entry
     .cfi_startproc
@@ -88,7 +99,8 @@ function mayfly_entry
     .hidden mayfly_first_return
 mayfly_first_return:
     xor %ebp, %ebp
-    // Step over the first frame: the next routine's is written there while this one is still ending.
+    // Step over the first frame, which the next routine on this stack uses again. The red zone kept it from
+    // signal handlers until now.
     sub $64, %rsp
     call mayfly_run_routine
     ud2

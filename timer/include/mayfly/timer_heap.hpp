@@ -1,7 +1,9 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include <mayfly/clock.hpp>
@@ -31,6 +33,8 @@ private:
 
     /// Called, with the event idle again, once its deadline has passed. By default it joins the lane.
     virtual void expired(TimerHeap& heap) noexcept;
+    /// Called shortly before, for many events in a row, so that their cache misses overlap.
+    virtual void prefetch() const noexcept {}
 
     static constexpr std::uint32_t nowhere = UINT32_MAX;
     static constexpr std::uint32_t in_lane = UINT32_MAX - 1;
@@ -52,7 +56,7 @@ public:
     ~TimerHeap();
 
     /// Sets an event's deadline, replacing whatever it had. Equal deadlines expire in the order set.
-    void arm(TimerEvent& event, Clock::time_point deadline) {
+    [[gnu::always_inline]] void arm(TimerEvent& event, Clock::time_point deadline) {
         event.cancel();
         entries_.push_back({deadline, &event});
         event.heap_ = this;
@@ -135,6 +139,8 @@ private:
 
     static bool before(const Entry& left, const Entry& right) noexcept;
     void expire_some(Clock::time_point now) noexcept;
+    std::span<std::uint32_t> find_until(Clock::time_point limit,
+                                        std::span<std::uint32_t> room) const noexcept;
     void remove(TimerEvent& event) noexcept;
     void place(std::size_t position, Entry entry) noexcept;
     void sift_up(std::size_t position, Entry entry) noexcept;
@@ -147,10 +153,17 @@ private:
     std::size_t ordered_ = 0;
     Clock::time_point none_before_ = Clock::time_point::max();
     std::uint64_t next_sequence_ = 0;
+    std::array<std::uint32_t, 256> scratch_{};  // not on the stack, which may be a routine's
 };
 
-inline void TimerEvent::cancel() noexcept {
-    if (!idle()) heap_->remove(*this);
+[[gnu::always_inline]] inline void TimerEvent::cancel() noexcept {
+    if (idle()) return;
+    if (position_ + std::size_t{1} == heap_->entries_.size() && position_ >= heap_->ordered_) {
+        heap_->entries_.pop_back();
+        position_ = nowhere;
+    } else {
+        heap_->remove(*this);
+    }
 }
 
 }  // namespace mayfly

@@ -123,6 +123,7 @@ public:
 
 private:
     void expired(TimerHeap& heap) noexcept final;
+    void prefetch() const noexcept final;
     [[gnu::cold]] void throw_if_cancelled();
     void resume_otherwise();
     void destroy() noexcept;
