@@ -156,10 +156,9 @@ TEST_CASE("a due timer is noticed within 64 slices, and after one where slices a
         yield();
     };
     const auto slices_until_noticed = [&] {
-        bool fired = false;
-        const Timer timer = call_at(Clock::now(), [&] { fired = true; });
+        const Timer timer = call_at(Clock::now(), do_nothing);
         int slices = 0;
-        for (; !fired; ++slices) long_slice();
+        for (; timer.pending(); ++slices) long_slice();
         // The callback joins the lane behind this routine, which costs one slice more.
         return slices - 1;
     };

@@ -43,8 +43,8 @@ volatile std::sig_atomic_t signals = 0;
 void recurse() { descend(SIZE_MAX, do_nothing); }
 
 [[gnu::noinline]] void use_large_frame() {
-    std::array<volatile char, std::size_t{100} * 1024>
-        frame;  // NOLINT(*-member-init): only its far end is used
+    // NOLINTNEXTLINE(*-member-init): only its far end is used
+    std::array<volatile char, std::size_t{100} * 1024> frame;
     frame.front() = 1;
 }
 

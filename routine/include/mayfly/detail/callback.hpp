@@ -12,7 +12,8 @@ namespace mayfly {
 
 /// What a routine can run: a callable without arguments, move-only or not.
 template <class F>
-concept Body = std::constructible_from<std::decay_t<F>, F> && std::invocable<std::decay_t<F>&>;
+concept Body = std::invocable<std::decay_t<F>&> &&  // first, or moving a `Routine` would ask this again
+               std::constructible_from<std::decay_t<F>, F>;
 
 namespace detail {
 
