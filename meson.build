@@ -43,6 +43,7 @@ endforeach
 
 library_settings = {
   'link_whole': layers,
+  'include_directories': public_includes,  # for the uninstalled pkg-config file
   'dependencies': [fmt_dep, threads_dep],
   'link_args': library_link_args,
 }
