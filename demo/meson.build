@@ -1,4 +1,4 @@
 demos = {}
-foreach name : ['life_cycle', 'producer_consumer']
+foreach name : ['life_cycle', 'producer_consumer', 'pipeline']
   demos += {name: executable(name, name + '.cpp', dependencies: mayfly_dep)}
 endforeach

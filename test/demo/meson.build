@@ -15,3 +15,21 @@ if get_option('demos')
     timeout: 300,
   )
 endif
+
+if get_option('demos')
+  test(
+    'pipeline',
+    executable(
+      'pipeline_test',
+      'pipeline_test.cpp',
+      cpp_args: [
+        '-DPIPELINE="@0@"'.format(demos['pipeline'].full_path()),
+        '-DSOURCE_ROOT="@0@"'.format(meson.project_source_root()),
+      ],
+      dependencies: test_dep,
+    ),
+    depends: demos['pipeline'],
+    suite: 'demo',
+    timeout: 300,
+  )
+endif
