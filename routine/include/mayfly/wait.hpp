@@ -100,7 +100,7 @@ void share_thread();
 /// `ready()` holds. If so the call counts as a slice, and may yield and ask again, so that a routine that
 /// never has to park cannot starve the loop. On true, act; on false, park: nothing runs in between.
 template <std::predicate Ready>
-[[gnu::always_inline]] inline bool ready_now(Ready&& ready) {
+[[gnu::always_inline]] inline bool ready_now(Ready&& ready) {  // NOLINT(*-std-forward): called twice
     detail::running().check_cancelled();
     if (!ready()) return false;
     if (--detail::here.slices_left > 0) [[likely]] {

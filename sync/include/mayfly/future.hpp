@@ -29,9 +29,9 @@ struct FutureState {
 };
 
 template <class T>
-const std::shared_ptr<FutureState<T>>& checked(const std::shared_ptr<FutureState<T>>& state) {
+FutureState<T>& checked(const std::shared_ptr<FutureState<T>>& state) {
     if (state == nullptr) misuse("this Promise or Future is empty: it was moved from or never given a state");
-    return state;
+    return *state;
 }
 
 }  // namespace detail
@@ -76,7 +76,10 @@ public:
     [[nodiscard]] bool valid() const noexcept { return state_ != nullptr; }
 
     /// For the library's own adapters.
-    [[nodiscard]] std::shared_ptr<detail::FutureState<T>> state() const { return detail::checked(state_); }
+    [[nodiscard]] std::shared_ptr<detail::FutureState<T>> state() const {
+        detail::checked(state_);
+        return state_;
+    }
 
 private:
     friend Promise<T>;
@@ -107,7 +110,7 @@ public:
 
     /// Can be called once.
     Future<T> get_future() {
-        if (std::exchange(detail::checked(state_)->has_future, true))
+        if (std::exchange(detail::checked(state_).has_future, true))
             detail::misuse("a Promise has only one Future");
         return Future<T>(state_);
     }
@@ -134,7 +137,7 @@ public:
 
 private:
     detail::FutureState<T>& unsettled() {
-        if (detail::checked(state_)->settled.is_set()) detail::misuse("this Promise has been set already");
+        if (detail::checked(state_).settled.is_set()) detail::misuse("this Promise has been set already");
         // Refuses another thread before the value is moved.
         static_cast<void>(detail::CaseAccess::waiters(state_->settled).front());
         return *state_;

@@ -72,8 +72,9 @@ private:
 /// Any case behind one type, for a run-time list of cases of different kinds.
 class AnyCase {
 public:
-    template <SelectCase C>
-        requires std::move_constructible<C> && (!std::same_as<C, AnyCase>)
+    // In this order, or asking whether an `AnyCase` can be moved would depend on its own answer.
+    template <class C>
+        requires(!std::same_as<C, AnyCase>) && SelectCase<C> && std::move_constructible<C>
     AnyCase(C each) : held_(std::make_unique<Held<C>>(std::move(each))) {}
 
     bool ready() { return held_->ready(); }

@@ -64,7 +64,8 @@ TEST_CASE("a generator composes with views, and with other generators") {
         for (const int number : naturals() | std::views::filter(odd) | std::views::transform(square))
             yield(number);
     });
-    CHECK(collect(std::move(squares) | std::views::drop(1) | std::views::take(3)) == Numbers{9, 25, 49});
+    auto some = std::move(squares) | std::views::drop(1) | std::views::take(3);
+    CHECK(collect(some) == Numbers{9, 25, 49});
 }
 
 TEST_CASE("a generator makes only the items that are asked for, and a second loop goes on from there") {

@@ -189,7 +189,7 @@ TEST_CASE("ended children are freed at once") {
     const auto token = std::make_shared<int>();
     const auto check = [&](auto& parent) {
         parent.spawn([token] {});
-        parent.spawn([token] { return token; });
+        parent.spawn([held = token]() mutable { return std::move(held); });
         settle();
         CHECK(parent.size() == 0);
         CHECK(token.use_count() == 1);

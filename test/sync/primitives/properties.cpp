@@ -112,6 +112,52 @@ std::array<Watched, 3> shuffled(Mutexes& mutexes, Storm& storm, bool mixed) {
     return {at(0), at(1), at(2)};
 }
 
+/// Channels, and a record of what has gone in and come out.
+struct Traffic {
+    explicit Traffic(Storm& storm) : storm(storm) {
+        for (const int capacity : {0, 0, 1, 5}) channels.emplace_back(capacity);
+    }
+
+    Channel<Box>& any() { return channels[storm.below(channels.size())]; }
+
+    void step() {
+        const auto keep = [&](std::optional<Box> value) {
+            if (value) received.push_back(**value);
+        };
+        const int number = next++;
+        Box value = std::make_unique<int>(number);
+        bool sent = false;
+        const OnExit account([&] {
+            if (sent) accepted.push_back(number);
+            if (sent == (value != nullptr)) FAIL_CHECK("a value is in two places or in none");
+        });
+        const auto mark = [&] { sent = true; };
+        try {
+            switch (storm.below(8)) {
+                case 0: any().send(std::move(value)), mark(); break;
+                case 1: sent = any().try_send(std::move(value)) == ChannelStatus::ok; break;
+                case 2: sent = any().send_for(std::move(value), storm.moment()) == ChannelStatus::ok; break;
+                case 3: keep(any().receive()); break;
+                case 4: keep(any().try_receive().value); break;
+                case 5: keep(any().receive_for(storm.moment()).value); break;
+                case 6:
+                    select(on_send(any(), value, mark), on_receive(any(), keep), on_default([] {}));
+                    break;
+                default:
+                    select(on_receive(any(), keep), on_send(any(), value, mark), on_receive(any(), keep),
+                           on_send(any(), value, mark), on_timeout(storm.moment(), [] {}));
+            }
+        } catch (const ChannelClosed&) {  // NOLINT(*-empty-catch): the value is accounted for above
+        }
+    }
+
+    Storm& storm;
+    std::deque<Channel<Box>> channels;
+    std::vector<int> accepted;
+    std::vector<int> received;
+    int next = 0;
+};
+
 }  // namespace
 
 TEST_CASE("every value that a channel accepts is delivered exactly once, and no other") {
@@ -119,55 +165,19 @@ TEST_CASE("every value that a channel accepts is delivered exactly once, and no 
     for (unsigned seed = 0; seed < 30; ++seed) {
         CAPTURE(seed);
         Storm storm(seed);
-        std::deque<Channel<Box>> channels;
-        for (const int capacity : {0, 0, 1, 5}) channels.emplace_back(capacity);
-        const auto any = [&]() -> Channel<Box>& { return channels[storm.below(channels.size())]; };
-        std::vector<int> accepted;
-        std::vector<int> received;
-        const auto keep = [&](std::optional<Box> value) {
-            if (value) received.push_back(**value);
-        };
-        int next = 0;
-        const auto step = [&] {
-            const int number = next++;
-            Box value = std::make_unique<int>(number);
-            bool sent = false;
-            const OnExit account([&] {
-                if (sent) accepted.push_back(number);
-                if (sent == (value != nullptr)) FAIL_CHECK("a value is in two places or in none");
-            });
-            const auto mark = [&] { sent = true; };
-            try {
-                switch (storm.below(8)) {
-                    case 0: any().send(std::move(value)), mark(); break;
-                    case 1: sent = any().try_send(std::move(value)) == ChannelStatus::ok; break;
-                    case 2:
-                        sent = any().send_for(std::move(value), storm.moment()) == ChannelStatus::ok;
-                        break;
-                    case 3: keep(any().receive()); break;
-                    case 4: keep(any().try_receive().value); break;
-                    case 5: keep(any().receive_for(storm.moment()).value); break;
-                    case 6:
-                        select(on_send(any(), value, mark), on_receive(any(), keep), on_default([] {}));
-                        break;
-                    default:
-                        select(on_receive(any(), keep), on_send(any(), value, mark), on_receive(any(), keep),
-                               on_send(any(), value, mark), on_timeout(storm.moment(), [] {}));
-                }
-            } catch (const ChannelClosed&) {  // NOLINT(*-empty-catch): the value is accounted for above
-            }
-        };
-        storm.run(step, [&](int round) {
-            if (round > Storm::rounds / 2 && storm.below(20) == 0) any().close();
-        });
-        for (auto& channel : channels) {
+        Traffic traffic(storm);
+        storm.run([&] { traffic.step(); },
+                  [&](int round) {
+                      if (round > Storm::rounds / 2 && storm.below(20) == 0) traffic.any().close();
+                  });
+        for (auto& channel : traffic.channels) {
             channel.close();
-            for (const Box& value : channel) received.push_back(*value);
+            for (const Box& value : channel) traffic.received.push_back(*value);
         }
-        std::ranges::sort(accepted);
-        std::ranges::sort(received);
-        REQUIRE(received == accepted);
-        delivered += received.size();
+        std::ranges::sort(traffic.accepted);
+        std::ranges::sort(traffic.received);
+        REQUIRE(traffic.received == traffic.accepted);
+        delivered += traffic.received.size();
     }
     CHECK(delivered > 1000);
 }

@@ -33,8 +33,8 @@ enum class Kind : std::uint8_t { thread, routine, generator, task, child, callba
 /// cache. Subclasses add the body and its result.
 class Control : public Runnable {
 public:
-    explicit Control(Kind kind) noexcept
-        : Runnable(true), kind(kind) {}  // NOLINT(*-member-init): `admit` sets the rest
+    // NOLINTNEXTLINE(*-member-init): `admit` sets the rest
+    explicit Control(Kind kind) noexcept : Runnable(true), kind(kind) {}
     ~Control() override {
         if (extras != nullptr) [[unlikely]] {
             delete_extras();
