@@ -69,6 +69,9 @@ if not meson.is_subproject()
   if get_option('demos')
     subdir('demo')
   endif
+  if get_option('tests') or get_option('benchmarks')
+    subdir('test' / 'poller' / 'hosts' / 'drivers')
+  endif
   if get_option('tests')
     subdir('test')
   endif

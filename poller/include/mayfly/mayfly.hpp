@@ -7,7 +7,9 @@
 #include <mayfly/cancel.hpp>
 #include <mayfly/channel.hpp>
 #include <mayfly/clock.hpp>
+#include <mayfly/completion.hpp>
 #include <mayfly/conditional_variable.hpp>
+#include <mayfly/coroutine.hpp>
 #include <mayfly/environment.hpp>
 #include <mayfly/errors.hpp>
 #include <mayfly/event.hpp>

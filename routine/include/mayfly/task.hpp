@@ -12,6 +12,9 @@
 namespace mayfly {
 namespace detail {
 
+/// Throws whatever stands in for the result of an ended task.
+[[noreturn]] void throw_instead_of_result(Control& task);
+
 template <class T>
 class TaskControl : public Control {
 public:
@@ -19,6 +22,11 @@ public:
 
     void conclude(bool unheld) noexcept final {
         if (unheld) result.clear();
+    }
+
+    T take_result() {
+        if (state == RoutineState::failed || !result.filled()) throw_instead_of_result(*this);
+        return result.take();
     }
 
     Result<T> result;
@@ -29,9 +37,6 @@ protected:
         result.fill(body);
     }
 };
-
-/// Throws whatever stands in for the result of an ended task.
-[[noreturn]] void throw_instead_of_result(Control& task);
 
 }  // namespace detail
 
@@ -50,9 +55,7 @@ public:
     [[gnu::always_inline]] T join() {
         const detail::Ref task(control_.checked());
         detail::wait_for_end(*task, Deadline::never());
-        if (task->state == RoutineState::failed || !task->result.filled())
-            detail::throw_instead_of_result(*task);
-        return task->result.take();
+        return task->take_result();
     }
 
     /// Waits for the end, and leaves the result or exception for `join()`.

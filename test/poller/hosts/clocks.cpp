@@ -62,6 +62,17 @@ TEST_CASE("virtual time does not jump past a running offload") {
     CHECK(clock.elapsed() == 0ns);
 }
 
+TEST_CASE("virtual time does not jump past a ready descriptor") {
+    const VirtualClock clock;
+    auto pipe = make_pipe();
+    char byte = 0;
+    auto reader = spawn([&] { with_timeout(2s, [&] { return pipe.reader.read_some({&byte, 1}); }); });
+    sleep_for(1s);
+    pipe.writer.write_all("x");
+    reader.join();
+    CHECK(clock.elapsed() == 1s);
+}
+
 TEST_CASE("virtual time does not jump past a post, but does past an idle handle") {
     const VirtualClock clock;
     const auto handle = loop().handle();
