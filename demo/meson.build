@@ -2,3 +2,10 @@ demos = {}
 foreach name : ['life_cycle', 'producer_consumer', 'pipeline']
   demos += {name: executable(name, name + '.cpp', dependencies: mayfly_dep)}
 endforeach
+
+foreach host, needs : {'poll': '', 'asio': 'asio', 'glib': 'glib', 'libevent': 'libevent', 'libuv': 'libuv', 'qt': 'qt_widgets'}
+  if needs == '' or needs in host_deps
+    name = host + '_host'
+    demos += {name: executable(name, 'hosts' / name + '.cpp', dependencies: [mayfly_dep, host_deps.get(needs, [])])}
+  endif
+endforeach

@@ -32,4 +32,24 @@ if get_option('demos')
     suite: 'demo',
     timeout: 300,
   )
+  foreach name, output : {
+    'asio_host': 'heard hello\nthen silence',
+    'glib_host': '3\n2\n1\nlift-off',
+    'libevent_host': 'the routine gives up\nlibevent calls back',
+    'libuv_host': '/ exists\n/no/such/file is missing',
+    'poll_host': 'echo: "ping"',
+    'qt_host': 'consumed 200 items',
+  }
+    if name in demos
+      test(
+        name + '_demo',
+        find_program('expect_output.sh'),
+        args: [output, demos[name], name == 'qt_host' ? ['--once', '-platform', 'offscreen'] : []],
+        suite: 'demo',
+        timeout: 300,
+      )
+    else
+      test(name + '_demo', skip, args: 'the host\'s library', suite: 'demo')
+    endif
+  endforeach
 endif
