@@ -40,6 +40,24 @@ foreach name, program : bench_programs
   endif
 endforeach
 
+executable(
+  'bench_dispatch',
+  'programs/dispatch.cpp',
+  dependencies: mayfly_static_dep,
+  link_with: bench_harness,
+  override_options: bench_options,
+)
+
+bench_hosts = static_library(
+  'bench_hosts',
+  'programs/hosts.cpp',
+  dependencies: host_drivers['poll'].partial_dependency(compile_args: true, includes: true),
+  override_options: bench_options,
+)
+foreach host, driver : host_drivers
+  executable('bench_in_' + host, link_whole: bench_hosts, link_with: bench_harness, dependencies: [driver, mayfly_static_dep])
+endforeach
+
 go = find_program('go', required: false)
 if go.found()
   custom_target(

@@ -59,6 +59,32 @@ TABLES: tuple[Table, ...] = (
             Row("cancel 100,000 tasks, per task", "cancel", 100_000, most_runs=3),
         ),
     ),
+    Comparison(
+        "Inside each host loop",
+        peers=(),
+        subjects=tuple(
+            Program(host, f"bench_in_{host}") for host in ("libuv", "glib", "libevent", "asio", "boost_asio", "qt")
+        ),
+        rows=(
+            Row("host: idle wake-ups in 5 s", "idle_wake_ups", 5, unit="count", most_runs=1),
+            Row("host: most iterations for a notify", "notify_iterations", 1_000, unit="count", most_runs=1),
+            Row("host: its own posted callback", "host_post"),
+            Row("host: a notify from host code", "notify"),
+            Row("host: lateness of its own 2 ms timer", "host_timer", 50, unit="us"),
+            Row("host: lateness of a routine's 2 ms sleep", "routine_sleep", 50, unit="us"),
+        ),
+    ),
+    Comparison(
+        "Busy routines under dispatch(1ms)",
+        peers=(),
+        subjects=(Program("mayfly static", "bench_dispatch"),),
+        rows=(
+            Row("dispatch: hand-off, against loop()", "hand_off_ratio", 3, AtMost(110), unit="%"),
+            Row("dispatch: p99 CPU time, yields", "budget_yielding", 300, AtMost(1_200), unit="us"),
+            Row("dispatch: p99 CPU time, 20 us slices", "budget_slices", 300, AtMost(1_200), unit="us"),
+            Row("dispatch: p99 CPU time, never parks", "budget_computing", 300, AtMost(1_200), unit="us"),
+        ),
+    ),
     Scaling(
         "Scaling with the number of waiters, children or timers",
         program=STATIC,
