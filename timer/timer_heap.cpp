@@ -52,6 +52,11 @@ Clock::time_point TimerHeap::batch_end(Clock::duration window) noexcept {
     return found.size() == dense && latest != first ? limit : latest;
 }
 
+void TimerHeap::shift(Clock::duration span) noexcept {
+    for (Entry& entry : entries_) entry.deadline = detail::saturating_add(entry.deadline, span);
+    none_before_ = Clock::time_point::min();
+}
+
 void TimerHeap::shrink() noexcept {
     if (entries_.capacity() > 1024 && entries_.size() < entries_.capacity() / 8) entries_.shrink_to_fit();
 }
