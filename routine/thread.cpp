@@ -78,6 +78,10 @@ void end_thread(void* pointer) noexcept {
     Scheduler& scheduler = thread->scheduler;
     if (scheduler.inherited()) {
         bury({thread});
+        for (const Control& routine : scheduler.routines) {
+            if (!routine.started() || routine.ended() || routine.state == RoutineState::running) continue;
+            bury(scheduler.sanitizers.copy_for_leak_check(*routine.stack, routine.stack_pointer));
+        }
         return;
     }
     report_detached(scheduler);

@@ -75,14 +75,14 @@ TEST_CASE("ten million switches under a fast timer signal leave registers and me
     CHECK(output_of("switches under a storm of signals") == "intact 4, signalled true\n");
 }
 
-TEST_CASE("with no descriptors, first use throws, leaks nothing and can be tried again") {
+// A sanitizer needs descriptors, memory and system calls of its own, so its builds leave out this tag.
+
+TEST_CASE("with no descriptors, first use throws, leaks nothing and can be tried again", "[unsanitized]") {
     CHECK_THAT(output_of("no descriptors"), contains("epoll_create1: Too many open files") &&
                                                 contains("timerfd_create: Too many open files") &&
                                                 contains("eventfd: Too many open files") &&
                                                 contains("took 3\n"));
 }
-
-// A sanitizer needs memory, mappings and system calls of its own, so its builds leave out this tag.
 
 TEST_CASE("hand-offs make no system call and no allocation", "[unsanitized]") {
     CHECK(play("hand-offs").status == 0);
@@ -132,10 +132,17 @@ TEST_CASE("thread exit reports the detached tasks that it abandons, and runs non
 }
 
 TEST_CASE("exit runs no routine code, and globals are destroyed safely after it") {
-    const std::string scenario =
-        GENERATE("main returns", "exit from a routine", "exit from a callback", "exit from another thread");
+    const std::string scenario = GENERATE("main returns", "exit from a routine", "exit from a callback");
     CAPTURE(scenario);
     CHECK(output_of(scenario).empty());
+}
+
+TEST_CASE("exit on another thread destroys this one's globals safely") {
+    // The leak checker cannot see the parked frames of a thread that is still alive.
+    const Outcome run =
+        run_program({"env", "ASAN_OPTIONS=detect_leaks=0", SCENARIOS, "exit from another thread"});
+    CHECK(run.status == 0);
+    CHECK((run.out + run.err).empty());
 }
 
 TEST_CASE("a global's destructor may still use routines") {
