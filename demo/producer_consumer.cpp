@@ -9,7 +9,7 @@
 #include <queue>
 #include <vector>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <mayfly/mayfly.hpp>
 

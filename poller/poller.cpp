@@ -9,7 +9,7 @@
 #include <span>
 #include <system_error>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "report.hpp"
 #include "timespec.hpp"

@@ -8,7 +8,7 @@
 #include <mayfly/detail/join.hpp>
 #include <mayfly/task.hpp>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "extras.hpp"
 #include "report.hpp"

@@ -9,7 +9,7 @@
 #include <cstdlib>
 #include <vector>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "extras.hpp"
 #include "report.hpp"

@@ -1,6 +1,6 @@
 #include <mayfly/wait.hpp>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <mayfly/this_routine.hpp>
 

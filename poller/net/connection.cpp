@@ -1,6 +1,6 @@
 // Accepting, connecting, reading and writing: the same for TCP and Unix sockets.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "native_address.hpp"
 #include "report.hpp"

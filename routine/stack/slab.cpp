@@ -8,7 +8,7 @@
 #include <new>
 #include <system_error>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #if __has_include(<valgrind/memcheck.h>)
 #include <valgrind/memcheck.h>

@@ -10,7 +10,7 @@
 #include <thread>
 #include <vector>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <mayfly/conditional_variable.hpp>
 #include <mayfly/environment.hpp>

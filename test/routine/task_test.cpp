@@ -4,7 +4,7 @@
 #include <array>
 #include <memory>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <mayfly/cancel.hpp>
 #include <mayfly/routine.hpp>

@@ -2,7 +2,7 @@
 #include <mutex>
 #include <shared_mutex>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <mayfly/mayfly.hpp>
 
