@@ -89,7 +89,7 @@ TEST_CASE("pipeline's memory does not grow with the length of a line") {
             awk '/^VmHWM/ { print $2 }' /proc/$!/status; exec 3>&-; wait $! && grep -qx '1 total' "$1/out")";
         return total(run_program({"sh", "-c", script, PIPELINE, folder.path, std::to_string(mebibytes)}));
     };
-    CHECK(peak_kib(18) - peak_kib(2) < 8 * 1024);
+    CHECK(peak_kib(18) - peak_kib(2) < 8192);
 }
 
 TEST_CASE("a missing file or a directory stops pipeline with a message that names it") {

@@ -21,6 +21,9 @@ void* allocate(std::size_t size, std::size_t alignment = alignof(std::max_align_
     return block;
 }
 
+// Out of line, or GCC sees a `free` of what `new` gave, and warns.
+[[gnu::noinline]] void release(void* block) noexcept { std::free(block); }
+
 /// What `step` allocates, once warm, while some routines loop on `other`.
 std::size_t allocations_of(const std::function<void()>& step,
                            const std::function<void()>& other = support::wait_for_ever, int others = 1) {
@@ -45,11 +48,11 @@ void* operator new(std::size_t size, const std::nothrow_t& /*tag*/) noexcept { r
 void* operator new(std::size_t size, std::align_val_t alignment) {
     return allocate(size, static_cast<std::size_t>(alignment));
 }
-void operator delete(void* block) noexcept { std::free(block); }
-void operator delete(void* block, std::size_t /*size*/) noexcept { std::free(block); }
-void operator delete(void* block, std::align_val_t /*alignment*/) noexcept { std::free(block); }
+void operator delete(void* block) noexcept { release(block); }
+void operator delete(void* block, std::size_t /*size*/) noexcept { release(block); }
+void operator delete(void* block, std::align_val_t /*alignment*/) noexcept { release(block); }
 void operator delete(void* block, std::size_t /*size*/, std::align_val_t /*alignment*/) noexcept {
-    std::free(block);
+    release(block);
 }
 // NOLINTEND(*-inconsistent-declaration-parameter-name)
 
