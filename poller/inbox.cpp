@@ -20,9 +20,7 @@ LoopHandle Inbox::handle() {
 }
 
 void Inbox::drop_handle() noexcept {
-    if (--handles_ != 0 || inherited()) return;
-    std::unique_lock lock(mutex_);
-    if (!closed()) ring(lock);
+    if (--handles_ == 0 && !inherited()) ring();
 }
 
 bool Inbox::post(Callback callback) {
@@ -45,16 +43,28 @@ void Inbox::send(RemoteWait& wait) noexcept {
 void Inbox::announce(std::unique_lock<std::mutex>& lock) noexcept {
     if (has_posts_.load(std::memory_order_relaxed)) return;
     has_posts_ = true;
-    ring(lock);
+    // Or the loop would wake only to block on the lock.
+    lock.unlock();
+    ring();
 }
 
-void Inbox::ring(std::unique_lock<std::mutex>& lock) noexcept {
-    // Outside the lock, or the loop would wake only to block on it. `close` waits for the ringers.
-    const Poller* poller = poller_;
+void Inbox::alert() noexcept {
+    has_posts_ = true;
+    ring();
+}
+
+void Inbox::ring() noexcept {
     ++ringers_;
-    lock.unlock();
-    poller->ring();
+    if (const Poller* poller = poller_) poller->ring();
     --ringers_;
+}
+
+bool Inbox::expects_posts() const noexcept {
+    for (const Source& source : sources_) {
+        if (source.awaited()) return true;
+    }
+    // A post is made before its handle is dropped, so they are read the other way round.
+    return offloads_ != 0 || other_waits_ != 0 || handles_ != 0 || has_posts_;
 }
 
 Inbox::Mail Inbox::take_all() noexcept {
@@ -76,6 +86,7 @@ void Inbox::deliver_all(Scheduler& scheduler) noexcept {
         wakes.pop_front();
         wait->arrive();
     }
+    for (Source& source : sources_) source.collect();
 }
 
 void Inbox::close() noexcept {
@@ -83,6 +94,7 @@ void Inbox::close() noexcept {
         const std::lock_guard guard(mutex_);
         poller_ = nullptr;
     }
+    // The poller is about to go.
     while (ringers_ != 0) std::this_thread::yield();
     auto posts = take_all().posts;
     while (Job* job = posts.front()) {

@@ -15,6 +15,18 @@ namespace mayfly::detail {
 /// Where other threads leave callbacks and wake-ups for a loop. It outlives the loop while they need it.
 class Inbox : public std::enable_shared_from_this<Inbox> {
 public:
+    /// News that a signal handler leaves outside the inbox, because it cannot take the lock.
+    class Source : Pinned {
+    public:
+        virtual ~Source() = default;
+        /// Whether a routine waits for it, which keeps the loop alive.
+        [[nodiscard]] virtual bool awaited() const noexcept = 0;
+        /// Wakes whoever the news is for.
+        virtual void collect() noexcept = 0;
+
+        Links<Source> links{};
+    };
+
     explicit Inbox(const Poller& poller) noexcept;
 
     LoopHandle handle();
@@ -22,12 +34,16 @@ public:
     bool post(Callback callback);
     /// Any thread. Does nothing once closed.
     void send(RemoteWait& wait) noexcept;
+    /// Any thread or signal handler. Has the sources collected.
+    void alert() noexcept;
+    void add(Source& source) noexcept { sources_.push_back(source); }
+    void remove(Source& source) noexcept { sources_.erase(source); }
+
+    [[nodiscard]] bool inherited() const noexcept;
     [[nodiscard]] bool closed() const noexcept { return poller_ == nullptr; }
 
     /// Whether a post or a wake-up is waiting, or could still come.
-    [[nodiscard]] bool expects_posts() const noexcept {
-        return offloads_ != 0 || other_waits_ != 0 || handles_ != 0 || has_posts_;
-    }
+    [[nodiscard]] bool expects_posts() const noexcept;
     /// Offloaded calls that a routine waits for. Unlike a handle, each is sure to bring something.
     [[nodiscard]] std::size_t offloads() const noexcept { return offloads_; }
     /// The count of live waits with this cause. Only on the loop's thread.
@@ -49,13 +65,12 @@ private:
         List<RemoteWait, &RemoteWait::links_> wakes;
     };
 
-    // These may unlock.
+    /// May unlock.
     void announce(std::unique_lock<std::mutex>& lock) noexcept;
-    void ring(std::unique_lock<std::mutex>& lock) noexcept;
+    void ring() noexcept;
     void deliver_all(Scheduler& scheduler) noexcept;
     Mail take_all() noexcept;
     void drop_handle() noexcept;
-    [[nodiscard]] bool inherited() const noexcept;
 
     std::mutex mutex_;
     std::atomic<const Poller*> poller_;  // null once closed
@@ -63,6 +78,7 @@ private:
     std::atomic<unsigned> ringers_{0};
     std::atomic<bool> has_posts_{false};
     std::atomic<std::size_t> handles_{0};
+    List<Source, &Source::links> sources_;
     std::size_t offloads_ = 0;
     std::size_t other_waits_ = 0;
     unsigned forks_at_creation_;

@@ -1,14 +1,17 @@
 #pragma once
 
-#include <csignal>
-
+#include <array>
 #include <concepts>
+#include <csignal>
 #include <thread>
 #include <utility>
 
 #include <mayfly/detail/pinned.hpp>
 
 namespace mayfly::detail {
+
+/// Raised by the instruction that failed, on its own thread.
+inline constexpr std::array fault_signals{SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS};
 
 /// Holds signals back from the calling thread while it lives.
 class SignalsBlocked : Pinned {
@@ -17,7 +20,7 @@ public:
         sigset_t blocked;
         sigfillset(&blocked);
         // Blocking a fault would only keep the program's crash handler from running.
-        for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS}) sigdelset(&blocked, fault);
+        for (const int fault : fault_signals) sigdelset(&blocked, fault);
         pthread_sigmask(SIG_BLOCK, &blocked, &previous_);
     }
     ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &previous_, nullptr); }

@@ -1,4 +1,5 @@
 sources += files(
+  'file.cpp',
   'offload.cpp',
   'remote_wait.cpp',
 )

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include <mayfly/detail/case_access.hpp>
+#include <mayfly/detail/channel_iterator.hpp>
 #include <mayfly/detail/ring.hpp>
 #include <mayfly/wait.hpp>
 
@@ -125,51 +126,7 @@ public:
     [[nodiscard]] std::size_t size() const noexcept { return buffer_.size(); }
     [[nodiscard]] std::size_t capacity() const noexcept { return capacity_; }
 
-    /// Receives a value only when asked about it, so `views::take` leaves the next one in the channel.
-    /// Comparing, dereferencing and stepping can all wait.
-    class Iterator {
-    public:
-        using value_type = T;
-        using difference_type = std::ptrdiff_t;
-
-        // NOLINTBEGIN(*-noexcept-move-constructor): they move a `T`
-        Iterator(Iterator&&) = default;
-        Iterator& operator=(Iterator&& other) {
-            if (this == &other) return *this;
-            channel_ = other.channel_;
-            value_.reset();
-            if (other.value_) value_.emplace(std::move(*other.value_));
-            return *this;
-        }
-        // NOLINTEND(*-noexcept-move-constructor)
-
-        T& operator*() const { return *current(); }  // NOLINT(*-unchecked-optional-access)
-        T* operator->() const { return std::addressof(**this); }
-        Iterator& operator++() {
-            current().reset();
-            return *this;
-        }
-        void operator++(int) { ++*this; }
-        [[gnu::always_inline]] bool operator==(std::default_sentinel_t /*end*/) const {
-            if (!value_) channel_->receive_into(value_, Deadline::never());
-            return !value_;
-        }
-
-    private:
-        friend Channel;
-        explicit Iterator(Channel& channel) noexcept : channel_(&channel) {}
-
-        std::optional<T>& current() const {
-            if (!value_) [[unlikely]] {
-                fetch();
-            }
-            return value_;
-        }
-        [[gnu::noinline]] void fetch() const { channel_->receive_into(value_, Deadline::never()); }
-
-        Channel* channel_;
-        mutable std::optional<T> value_;
-    };
+    using Iterator = detail::ChannelIterator<Channel, T>;
 
     /// A range-for receives until the channel is closed and drained. Never waits.
     Iterator begin() noexcept { return Iterator(*this); }
@@ -177,6 +134,7 @@ public:
 
 private:
     friend detail::CaseAccess;
+    friend Iterator;
 
     static ChannelStatus status_of(const std::optional<T>& value) noexcept {
         return value ? ChannelStatus::ok : ChannelStatus::closed;

@@ -1,0 +1,6 @@
+sources += files(
+  'launch.cpp',
+  'process.cpp',
+  'run_process.cpp',
+  'signals.cpp',
+)
