@@ -72,3 +72,5 @@ if go.found()
     build_by_default: true,
   )
 endif
+
+subdir('threads')

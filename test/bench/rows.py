@@ -11,6 +11,7 @@ ST = Program("ST", "bench_state_threads")
 GO = Program("Go", "bench_go")
 STATIC = Program("mayfly static", "bench_mayfly_static")
 SHARED = Program("mayfly shared", "bench_mayfly_shared")
+UV_THREADS = Program("libuv", "threads/bench_threads_libuv")
 
 TABLES: tuple[Table, ...] = (
     Comparison(
@@ -97,6 +98,19 @@ TABLES: tuple[Table, ...] = (
             Row("scaling: scope", "scope", most_runs=3),
             Row("scaling: TaskGroup", "task_group", most_runs=3),
             Row("scaling: call_after and cancel", "call_after", most_runs=3),
+        ),
+    ),
+    Comparison(
+        "Between threads that share one core",
+        peers=(UV_THREADS,),
+        subjects=(Program("mayfly static", "threads/bench_threads_mayfly"),),
+        rows=(
+            Row("threads: post, singly", "post"),
+            Row("threads: post, 1,000 at a time", "post", 1_000),
+            Row("threads: offload, singly", "offload"),
+            Row("threads: offload, 100 at a time", "offload", 100),
+            Row("threads: channel, capacity 1", "thread_channel"),
+            Row("threads: channel, capacity 1,024", "thread_channel", 1_024),
         ),
     ),
 )
