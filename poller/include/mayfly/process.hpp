@@ -3,7 +3,7 @@
 #include <sys/types.h>
 
 #include <chrono>
-#include <concepts>
+#include <csignal>
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
