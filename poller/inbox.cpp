@@ -23,12 +23,11 @@ void Inbox::drop_handle() noexcept {
     if (--handles_ == 0 && !inherited()) ring();
 }
 
-bool Inbox::post(Callback callback) {
+bool Inbox::post(Callback& callback) {
     if (inherited()) return false;
-    auto job = std::make_unique<Job>(std::move(callback));
     std::unique_lock lock(mutex_);
     if (closed()) return false;
-    mail_.posts.push_back(*job.release());
+    mail_.posts.push_back(spares_.make(callback, spent_));
     announce(lock);
     return true;
 }
@@ -70,6 +69,7 @@ bool Inbox::expects_posts() const noexcept {
 Inbox::Mail Inbox::take_all() noexcept {
     const std::lock_guard guard(mutex_);
     has_posts_ = false;
+    if (spares_.size() < spent_.size()) spares_.swap(spent_);
     return std::exchange(mail_, {});
 }
 
@@ -106,7 +106,7 @@ void Inbox::close() noexcept {
 }  // namespace detail
 
 bool LoopHandle::post_callback(detail::Callback callback) const {
-    return inbox_ != nullptr && inbox_->post(std::move(callback));
+    return inbox_ != nullptr && inbox_->post(callback);
 }
 
 }  // namespace mayfly

@@ -30,8 +30,8 @@ public:
     explicit Inbox(const Poller& poller) noexcept;
 
     LoopHandle handle();
-    /// Any thread. False once closed.
-    bool post(Callback callback);
+    /// Any thread. Takes the callback, or returns false once closed.
+    bool post(Callback& callback);
     /// Any thread. Does nothing once closed.
     void send(RemoteWait& wait) noexcept;
     /// Any thread or signal handler. Has the sources collected.
@@ -75,6 +75,8 @@ private:
     std::mutex mutex_;
     std::atomic<const Poller*> poller_;  // null once closed
     Mail mail_;
+    Job::Spares spares_;
+    Job::Spares spent_;  // the loop's own, so it needs no lock
     std::atomic<unsigned> ringers_{0};
     std::atomic<bool> has_posts_{false};
     std::atomic<std::size_t> handles_{0};

@@ -129,7 +129,30 @@ void Job::drop() noexcept {
 void Job::delete_if_spent() noexcept {
     if (owned_ || runner_ != nullptr || !idle()) return;
     if (scheduler_ != nullptr) scheduler_->jobs.erase(*this);
-    delete this;
+    constexpr std::size_t most_spares = 1024;
+    if (home_ == nullptr || scheduler_ == nullptr || home_->count_ >= most_spares) {
+        delete this;
+        return;
+    }
+    callback_ = {};
+    home_->jobs_.push_front(*this);
+    ++home_->count_;
+}
+
+Job& Job::Spares::pop() noexcept {
+    Job& job = *jobs_.front();
+    jobs_.pop_front();
+    --count_;
+    return job;
+}
+
+Job& Job::Spares::make(Callback& callback, Spares& home) {
+    Job& job = count_ == 0 ? *new Job({}) : pop();
+    job.callback_ = std::move(callback);
+    job.home_ = &home;
+    job.scheduler_ = nullptr;
+    job.owned_ = true;
+    return job;
 }
 
 void Job::cancel_timers(Scheduler& scheduler) {

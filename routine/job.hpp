@@ -43,6 +43,31 @@ public:
 
     Links<Job> siblings{};
 
+    /// A few spent jobs, kept for reuse: memory that one thread allocates and another frees is slow.
+    class Spares : detail::Pinned {
+    public:
+        ~Spares() {
+            while (count_ != 0) delete &pop();
+        }
+
+        [[nodiscard]] std::size_t size() const noexcept { return count_; }
+        void swap(Spares& other) noexcept {
+            std::swap(jobs_, other.jobs_);
+            std::swap(count_, other.count_);
+        }
+        /// A job that ends up in `home`, which must outlast its call. If this throws, it has not taken
+        /// `callback`.
+        Job& make(Callback& callback, Spares& home);
+
+    private:
+        friend Job;
+
+        Job& pop() noexcept;
+
+        List<Job, &Job::siblings> jobs_;
+        std::size_t count_ = 0;
+    };
+
 private:
     class Runner;
 
@@ -53,6 +78,7 @@ private:
     Callback callback_;
     Scheduler* scheduler_ = nullptr;
     Control* runner_ = nullptr;
+    Spares* home_ = nullptr;
     Clock::time_point due_at_;
     Clock::duration delay_{};
     bool is_timer_ = false;

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <array>
 #include <concepts>
+#include <cstddef>
 #include <memory>
+#include <new>
 #include <type_traits>
 #include <utility>
 
@@ -25,7 +28,8 @@ void refuse_null(const F& callable) {
     }
 }
 
-/// An owned callable whose result is dropped: C++20 has no `std::move_only_function`.
+/// An owned callable whose result is dropped: C++20 has no `std::move_only_function`. A small, plain one is
+/// kept in place, and any other behind a pointer.
 class Callback {
 public:
     Callback() = default;
@@ -33,28 +37,47 @@ public:
     template <class F>
         requires(!std::same_as<std::decay_t<F>, Callback>) && Body<F>
     Callback(F&& callable) {  // NOLINT(*-forwarding-reference-overload): constrained above
+        using Held = std::decay_t<F>;
         refuse_null(callable);
-        held_ = std::make_unique<Held<std::decay_t<F>>>(std::forward<F>(callable));
+        if constexpr (fits<Held>) {
+            new (held_.room.data()) Held(std::forward<F>(callable));
+            held_.call = [](void* room) { static_cast<void>((*std::launder(static_cast<Held*>(room)))()); };
+        } else {
+            new (held_.room.data()) Held*(new Held(std::forward<F>(callable)));
+            held_.call = [](void* room) { static_cast<void>((**std::launder(static_cast<Held**>(room)))()); };
+            held_.destroy = [](void* room) { delete *std::launder(static_cast<Held**>(room)); };
+        }
     }
 
-    explicit operator bool() const noexcept { return held_ != nullptr; }
-    void operator()() const { held_->call(); }
+    Callback(Callback&& other) noexcept : held_(std::exchange(other.held_, {})) {}
+    Callback& operator=(Callback&& other) noexcept {
+        Callback taken(std::move(other));
+        std::swap(held_, taken.held_);
+        return *this;
+    }
+    Callback(const Callback&) = delete;
+    Callback& operator=(const Callback&) = delete;
+    ~Callback() {
+        if (held_.destroy != nullptr) held_.destroy(held_.room.data());
+    }
+
+    explicit operator bool() const noexcept { return held_.call != nullptr; }
+    void operator()() const { held_.call(held_.room.data()); }
 
 private:
-    struct Base : Pinned {
-        virtual ~Base() = default;
-        virtual void call() = 0;
-    };
+    using Room = std::array<std::byte, 2 * sizeof(void*)>;
 
     template <class F>
-    struct Held final : Base {
-        explicit Held(F&& callable) : callable(std::move(callable)) {}
-        explicit Held(const F& callable) : callable(callable) {}
-        void call() override { static_cast<void>(callable()); }
-        F callable;
+    static constexpr bool fits =
+        std::is_trivially_copyable_v<F> && sizeof(F) <= sizeof(Room) && alignof(F) <= alignof(void*);
+
+    struct Erased {
+        void (*call)(void*);
+        void (*destroy)(void*);
+        Room room;
     };
 
-    std::unique_ptr<Base> held_;
+    mutable Erased held_{};
 };
 
 }  // namespace detail
