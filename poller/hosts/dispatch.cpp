@@ -64,8 +64,14 @@ void Loop::gather() noexcept {
     auto& timers = scheduler.timers;
     const TimerEvent* last_before = timers.last_due();
     scheduler.watched = false;
-    poll(false);
-    timers.expire(Clock::now());
+    const auto now = real_now();
+    // Where it is plain why the host has come, epoll has nothing to add, and `settle` quiets the descriptor.
+    if (has_host() && descriptor_waits == 0 && (ringing_ || poller.alarm() <= now)) {
+        inbox_->deliver(scheduler);
+    } else {
+        poll(false);
+    }
+    timers.expire(clock_at(now));
     jump_clock();
     // Hooks that the last budget cut off belong to the turn that has ended.
     if (!cut_short_ || timers.last_due() != last_before) open_turn();

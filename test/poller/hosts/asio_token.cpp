@@ -20,9 +20,14 @@ struct Sockets {
         return task;
     }
 
-    std::size_t finish(Task<std::size_t> task) {
+    std::size_t finish(Task<std::size_t>& task) {
         while (!task.done()) context.run_one();
         return task.join();
+    }
+
+    std::size_t read() {
+        auto task = start_reading();
+        return finish(task);
     }
 
     void send(std::string_view text) { far.write_some(asio::buffer(text)); }
@@ -41,25 +46,25 @@ TEST_CASE_METHOD(Sockets, "the token returns an operation's result") {
     send("pi");
     context.poll();
     send("ng");
-    CHECK(finish(std::move(reader)) == 4);
+    CHECK(finish(reader) == 4);
     CHECK(std::string_view(bytes.data(), 4) == "ping");
 }
 
 TEST_CASE_METHOD(Sockets, "the token throws an operation's error") {
     far.close();
-    CHECK_THROWS_WITH(finish(start_reading()), contains("End of file"));
+    CHECK_THROWS_WITH(read(), contains("End of file"));
 }
 
 TEST_CASE_METHOD(Sockets, "a cancel stops the operation, so later bytes go to the next reader") {
     auto reader = start_reading();
     SECTION("by cancel()") {
         reader.cancel();
-        CHECK_THROWS_AS(finish(std::move(reader)), TaskCancelled);
+        CHECK_THROWS_AS(finish(reader), TaskCancelled);
     }
     SECTION("by dropping the task while the host stands still") { reader = {}; }
     send("abc");
     context.poll();
-    CHECK(finish(start_reading()) == 3);
+    CHECK(read() == 3);
 }
 
 TEST_CASE_METHOD(Sockets, "bytes that were read before a cancel are not lost") {
@@ -74,5 +79,5 @@ TEST_CASE_METHOD(Sockets, "bytes that were read before a cancel are not lost") {
 TEST_CASE_METHOD(Sockets, "running the context on another thread is refused, and loses nothing") {
     auto task = spawn([] { return std::size_t{1}; });
     CHECK_THROWS_AS(support::on_fresh_thread([&] { context.run(); }), UsageError);
-    CHECK(finish(std::move(task)) == 1);
+    CHECK(finish(task) == 1);
 }

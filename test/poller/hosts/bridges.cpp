@@ -82,16 +82,17 @@ void resume_soon(std::coroutine_handle<> handle) { loop().handle().post(handle);
 }  // namespace
 
 TEST_CASE("a callback's arguments become the result: none, one or a tuple") {
-    wait_for_callback([](auto done) { loop().handle().post(done); });
-    CHECK(*wait_for_callback<std::unique_ptr<int>>([](auto done) { done(std::make_unique<int>(1)); }) == 1);
+    wait_for_callback([](const auto& done) { loop().handle().post(done); });
+    CHECK(*wait_for_callback<std::unique_ptr<int>>(
+              [](const auto& done) { done(std::make_unique<int>(1)); }) == 1);
     const auto [number, text] = wait_for_callback<int, std::string>(
-        [](auto done) { loop().handle().post([done] { done(2, "two"); }); });
+        [](const auto& done) { loop().handle().post([done] { done(2, "two"); }); });
     CHECK(number == 2);
     CHECK(text == "two");
 }
 
 TEST_CASE("only a callback's first call counts") {
-    CHECK(wait_for_callback<int>([](auto done) {
+    CHECK(wait_for_callback<int>([](const auto& done) {
               done(1);
               done(2);
           }) == 1);
@@ -102,9 +103,10 @@ TEST_CASE("a callback from a wait that has ended does not end the next") {
     std::function<void(int)> stale;
     std::function<void(int)> fresh;
     auto waiter = spawn([&] {
-        CHECK_THROWS_AS(with_timeout(20ms, [&] { wait_for_callback<int>([&](auto done) { stale = done; }); }),
-                        TimedOut);
-        return wait_for_callback<int>([&](auto done) { fresh = done; });
+        CHECK_THROWS_AS(
+            with_timeout(20ms, [&] { wait_for_callback<int>([&](const auto& done) { stale = done; }); }),
+            TimedOut);
+        return wait_for_callback<int>([&](const auto& done) { fresh = done; });
     });
     loop().loop();
     stale(1);
@@ -116,8 +118,8 @@ TEST_CASE("a callback from a wait that has ended does not end the next") {
 
 TEST_CASE("a value that arrives between a cancel and the routine's next turn is not lost") {
     void* user_data = nullptr;
-    auto waiter =
-        spawn([&] { return wait_for_callback<int>([&](auto done) { user_data = done.to_pointer(); }); });
+    auto waiter = spawn(
+        [&] { return wait_for_callback<int>([&](const auto& done) { user_data = done.to_pointer(); }); });
     this_routine::yield();
     waiter.cancel();
     Completion<int>::from_pointer(user_data)(5);
@@ -137,14 +139,14 @@ TEST_CASE("a callback that is dropped breaks the wait, and a throwing start pass
 }
 
 TEST_CASE("another thread may call back only if the waiter said so") {
-    const auto refused = [](auto done) {
+    const auto refused = [](const auto& done) {
         support::on_fresh_thread([&] { CHECK_THROWS_WITH(done(1), contains("any_thread")); });
         done(2);
     };
     CHECK(wait_for_callback<int>(refused) == 2);
 
     std::jthread caller;
-    CHECK(wait_for_callback<int>([&](auto done) { caller = std::jthread(done, 3); },
+    CHECK(wait_for_callback<int>([&](const auto& done) { caller = std::jthread(done, 3); },
                                  CalledFrom::any_thread) == 3);
     const auto dropped = [&](auto done) { caller = std::jthread([done = std::move(done)] {}); };
     CHECK_THROWS_AS(wait_for_callback(dropped, CalledFrom::any_thread), BrokenWait);
@@ -154,7 +156,7 @@ TEST_CASE("a callback outlives its waiter and its loop, and keeps neither alive"
     std::function<void()> late;
     support::on_fresh_thread([&] {
         auto waiter =
-            spawn([&] { wait_for_callback([&](auto done) { late = done; }, CalledFrom::any_thread); });
+            spawn([&] { wait_for_callback([&](const auto& done) { late = done; }, CalledFrom::any_thread); });
         this_routine::yield();
         waiter.cancel();
         loop().loop();

@@ -73,7 +73,8 @@ TEST_CASE_METHOD(Attached, "work that was due before attaching runs") {
     adapter.reset();
     auto task = spawn([] { return 7; });
     adapter = host->attach();
-    CHECK(finish(std::move(task)) == 7);
+    const int result = finish(std::move(task));
+    CHECK(result == 7);
 }
 
 TEST_CASE_METHOD(Attached, "a routine's sleep ends, and not early") {
@@ -206,9 +207,12 @@ TEST_CASE_METHOD(Attached, "a wait in a modal loop's callback does not let the o
             log.emplace_back("waited");
             host->end_modal();
         };
-        if (!host->nests()) return on_thread_stack(wait_then_close);
-        host->post(wait_then_close);
-        host->run_modal();
+        if (host->nests()) {
+            host->post(wait_then_close);
+            host->run_modal();
+        } else {
+            on_thread_stack(wait_then_close);
+        }
     });
     CHECK(log == Strings{"waited"});
 }
