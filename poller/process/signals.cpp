@@ -15,7 +15,7 @@
 #include <fmt/core.h>
 
 #include "loop.hpp"
-#include "threads/quiet_thread.hpp"
+#include "quiet_thread.hpp"
 
 namespace mayfly {
 namespace detail {
