@@ -16,7 +16,7 @@ Loop::Loop(Scheduler& scheduler) : scheduler(scheduler), inbox_(std::make_shared
 
 Loop::~Loop() { inbox_->close(); }
 
-bool Loop::sleep(Clock::time_point deadline, Clock::time_point tidy_time) noexcept {
+bool Loop::sleep(Clock::time_point tidy_time) noexcept {
     if (end_turn() || end_dispatch()) return true;
     host_stands_still.wake_all();
     silence();
@@ -27,13 +27,17 @@ bool Loop::sleep(Clock::time_point deadline, Clock::time_point tidy_time) noexce
         open_turn();
         return true;
     }
-    deadline = alarm_for(deadline);
-    if (deadline == never && descriptor_waits == 0 && !inbox_->expects_posts()) return false;
-
     // A server's earliest timeout moves later with every request. Leaving the alarm early then costs one
-    // wake-up a timeout instead of a system call a request.
-    const auto wake = std::min(deadline, tidy_time);
-    if (wake < poller.alarm() || wake == never || descriptor_waits == 0 || has_host()) poller.set_alarm(wake);
+    // wake-up a timeout instead of a system call a request, and the heap need not even be put in order.
+    const bool may_be_early = descriptor_waits != 0 && !has_host();
+    const TimerHeap& timers = scheduler.timers;
+    if (!may_be_early || held_time.held || timers.size() == 0 ||
+        std::min(timers.none_before(), tidy_time) < poller.alarm()) {
+        const auto deadline = alarm_for(scheduler.wake_time());
+        if (deadline == never && descriptor_waits == 0 && !inbox_->expects_posts()) return false;
+        const auto wake = std::min(deadline, tidy_time);
+        if (!may_be_early || wake < poller.alarm() || wake == never) poller.set_alarm(wake);
+    }
     poll(true);
     open_turn();
     return true;

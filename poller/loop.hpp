@@ -29,7 +29,7 @@ public:
 
     static Loop& current() { return static_cast<Loop&>(*Scheduler::current().driver); }
 
-    bool sleep(Clock::time_point deadline, Clock::time_point tidy_time) noexcept override;
+    bool sleep(Clock::time_point tidy_time) noexcept override;
     void glance(Clock::time_point now) noexcept override;
     void changed() noexcept override;
 

@@ -15,9 +15,10 @@ class Driver : Pinned {
 public:
     virtual ~Driver() = default;
 
-    /// Nothing is due: sleeps until `deadline` or until something arrives. It may return early. It also
-    /// wakes at `tidy_time`, which is no reason to stay. False, at once, if nothing can ever happen.
-    virtual bool sleep(Clock::time_point deadline, Clock::time_point tidy_time) noexcept = 0;
+    /// Nothing is due: sleeps until the scheduler's `wake_time` or until something arrives. It may return
+    /// early. It also wakes at `tidy_time`, which is no reason to stay. False, at once, if nothing can ever
+    /// happen.
+    virtual bool sleep(Clock::time_point tidy_time) noexcept = 0;
 
     /// Routines are busy: notices what has arrived, without sleeping. Called about every 50 us,
     /// with the real time.

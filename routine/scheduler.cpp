@@ -195,7 +195,7 @@ void Scheduler::idle() noexcept {
 
     memory.tidy(before);
     timers.shrink();
-    if (!driver->sleep(wake_time(), memory.tidy_time())) {
+    if (!driver->sleep(memory.tidy_time())) {
         if (on_thread_stack->wait == nullptr) abort_with("mayfly: deadlock: nothing can run\n" + dump(*this));
         Wait& wait = *on_thread_stack->wait;
         end_wait(*on_thread_stack, wait, wait.stall_is_end_ ? Outcome::timed_out : Outcome::stalled);

@@ -111,6 +111,9 @@ public:
     /// The earliest deadline, or `time_point::max()` if nothing is armed.
     [[nodiscard]] Clock::time_point earliest() noexcept;
 
+    /// A time that is not after the earliest deadline. Unlike `earliest`, it costs nothing.
+    [[nodiscard]] Clock::time_point none_before() const noexcept { return none_before_; }
+
     /// When to wake so that one wake-up serves every deadline within `window` of the earliest. For a lone
     /// deadline that is the deadline itself.
     [[nodiscard]] Clock::time_point batch_end(Clock::duration window) noexcept;
