@@ -1,5 +1,6 @@
 demos = {}
 foreach name : ['life_cycle', 'producer_consumer', 'pipeline']
+foreach name : ['life_cycle', 'producer_consumer', 'work_queue']
   demos += {name: executable(name, name + '.cpp', dependencies: mayfly_dep)}
 endforeach
 

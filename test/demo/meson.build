@@ -52,4 +52,9 @@ if get_option('demos')
       test(name + '_demo', skip, args: 'the host\'s library', suite: 'demo')
     endif
   endforeach
+  if find_program('redis-server', required: false).found() and find_program('redis-cli', required: false).found()
+    test('work_queue', python, args: [files('work_queue_test.py'), demos['work_queue']], suite: 'demo', timeout: 300)
+  else
+    test('work_queue', skip, args: 'redis-server', suite: 'demo')
+  endif
 endif
