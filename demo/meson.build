@@ -1,6 +1,5 @@
 demos = {}
-foreach name : ['life_cycle', 'producer_consumer', 'pipeline']
-foreach name : ['life_cycle', 'producer_consumer', 'work_queue']
+foreach name : ['life_cycle', 'producer_consumer', 'pipeline', 'work_queue']
   demos += {name: executable(name, name + '.cpp', dependencies: mayfly_dep)}
 endforeach
 

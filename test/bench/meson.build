@@ -74,3 +74,4 @@ if go.found()
 endif
 
 subdir('threads')
+subdir('network')

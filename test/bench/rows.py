@@ -12,6 +12,8 @@ GO = Program("Go", "bench_go")
 STATIC = Program("mayfly static", "bench_mayfly_static")
 SHARED = Program("mayfly shared", "bench_mayfly_shared")
 UV_THREADS = Program("libuv", "threads/bench_threads_libuv")
+EPOLL = Program("bare epoll", "network/bench_epoll")
+REDIS = Program("redis-server", "network/bench_redis")
 
 TABLES: tuple[Table, ...] = (
     Comparison(
@@ -84,6 +86,36 @@ TABLES: tuple[Table, ...] = (
             Row("dispatch: p99 CPU time, yields", "budget_yielding", 300, AtMost(1_200), unit="us"),
             Row("dispatch: p99 CPU time, 20 us slices", "budget_slices", 300, AtMost(1_200), unit="us"),
             Row("dispatch: p99 CPU time, never parks", "budget_computing", 300, AtMost(1_200), unit="us"),
+        ),
+    ),
+    Comparison(
+        "Servers on loopback: the server's CPU time, with a timeout on each TCP read but bare epoll's",
+        peers=(
+            EPOLL,
+            Program("ST", "network/bench_state_threads"),
+            Program("libuv", "network/bench_libuv"),
+            Program("Go", "network/bench_go"),
+        ),
+        subjects=(Program("mayfly static", "network/bench_mayfly"),),
+        rows=(
+            Row("TCP request, 256 connections", "http", 256, Times(1.05, EPOLL)),
+            Row("TCP system calls per 100 requests", "http_calls", 256, AtMost(210), "calls", 3),
+            Row("TCP system calls, wrk on the same core", "http_calls_one_core", 256, AtMost(210), "calls", 3),
+            Row("TCP request, 1 connection", "http", 1, most_runs=3),
+            Row("TCP request, 10,000 connections", "http", 10_000, most_runs=3),
+            Row("TCP connect, ask and close", "connect_and_close", 4_000),
+            Row("TCP bulk, per 64 KiB received", "bulk", 16_384),
+            Row("UDP round trip", "udp", 10_000),
+            Row("TCP idle connection, heap", "idle_connection", 900, AtMost(255), unit="bytes", most_runs=1),
+        ),
+    ),
+    Comparison(
+        "The work queue under redis-benchmark: the server's CPU time for a push or a pop",
+        peers=(REDIS,),
+        subjects=(Program("work_queue", "network/bench_work_queue"),),
+        rows=(
+            Row("work queue, a request at a time", "queue", 1, most_runs=3),
+            Row("work queue, 20 pipelined", "queue", 20, most_runs=3),
         ),
     ),
     Scaling(
