@@ -27,8 +27,8 @@ enum class End : std::uint8_t { left, right };
 struct Consumer {
     const mayfly::TcpStream& stream;
     End end;
-    std::string reply = resp::no_array;
-    mayfly::Conditional_variable served{};
+    std::string reply;
+    mayfly::Conditional_variable served;
 };
 
 // Routines switch only where they wait, so none of this needs a lock.
@@ -112,7 +112,7 @@ std::string blocking_pop(Words words, End end, const mayfly::TcpStream& stream, 
     for (const auto& key : keys) {
         if (length(key) != 0) return take_with_key(key, end);
     }
-    Consumer consumer{.stream = stream, .end = end};
+    Consumer consumer{.stream = stream, .end = end, .reply = resp::no_array, .served = {}};
     const Places places(keys, consumer);
     mayfly::select(mayfly::on_notify(consumer.served, [] {}), mayfly::on_deadline(deadline, [] {}),
                    mayfly::on_hangup(stream, [] { throw mayfly::EndOfStream("the consumer hung up"); }));

@@ -94,33 +94,31 @@ private:
 
 TcpStream TcpStream::connect(std::string_view host, int port, const SocketOptions& options) {
     if (auto address = detail::NativeAddress::parse_ip(host, port)) return connect(*address, options);
-    return TcpStream(Race(options).run(resolve(host, port), host));
+    return {Race(options).run(resolve(host, port), host)};
 }
 
 TcpStream TcpStream::connect(std::span<const Address> addresses, const SocketOptions& options) {
-    return TcpStream(Race(options).run(addresses, {}));
+    return {Race(options).run(addresses, {})};
 }
 
-TcpStream TcpStream::adopt(Descriptor socket) {
-    return TcpStream(adopt_connection(Protocol::tcp, std::move(socket)));
-}
+TcpStream TcpStream::adopt(Descriptor socket) { return {adopt_connection(Protocol::tcp, std::move(socket))}; }
 
 Address TcpStream::peer_address() const { return static_cast<Connection&>(*share()).address; }
 
 TcpListener TcpListener::bind(std::string_view host, int port, const SocketOptions& options) {
-    return TcpListener(bind_socket(Protocol::tcp, host, port, options));
+    return {bind_socket(Protocol::tcp, host, port, options)};
 }
 
 TcpListener TcpListener::bind(const Address& address, const SocketOptions& options) {
-    return TcpListener(bind_socket(Protocol::tcp, address, options));
+    return {bind_socket(Protocol::tcp, address, options)};
 }
 
 TcpListener TcpListener::adopt(Descriptor socket) {
-    return TcpListener(adopt_endpoint(Protocol::tcp, std::move(socket)));
+    return {adopt_endpoint(Protocol::tcp, std::move(socket))};
 }
 
 TcpStream TcpListener::accept() {
-    return TcpStream(static_cast<detail::Endpoint&>(*share()).accept("TcpListener::accept"));
+    return {static_cast<detail::Endpoint&>(*share()).accept("TcpListener::accept")};
 }
 
 }  // namespace mayfly

@@ -16,16 +16,14 @@ constexpr int send_flags = MSG_DONTWAIT | MSG_NOSIGNAL;
 }  // namespace
 
 UdpSocket UdpSocket::bind(std::string_view host, int port, const SocketOptions& options) {
-    return UdpSocket(bind_socket(Protocol::udp, host, port, options));
+    return {bind_socket(Protocol::udp, host, port, options)};
 }
 
 UdpSocket UdpSocket::bind(const Address& address, const SocketOptions& options) {
-    return UdpSocket(bind_socket(Protocol::udp, address, options));
+    return {bind_socket(Protocol::udp, address, options)};
 }
 
-UdpSocket UdpSocket::adopt(Descriptor socket) {
-    return UdpSocket(adopt_endpoint(Protocol::udp, std::move(socket)));
-}
+UdpSocket UdpSocket::adopt(Descriptor socket) { return {adopt_endpoint(Protocol::udp, std::move(socket))}; }
 
 void UdpSocket::connect(const Address& peer) {
     const auto watch = std::static_pointer_cast<detail::Endpoint>(share());

@@ -17,7 +17,7 @@ UnixStream UnixStream::connect(std::string_view path, const SocketOptions& optio
         open_socket(Protocol::local, address, options, "connect to"), address);
     for (detail::Backoff backoff;;) {
         const int error = connection->try_connect();
-        if (error == 0) return UnixStream(std::move(connection));
+        if (error == 0) return {std::move(connection)};
         if (error != EAGAIN) connection->fail(error, "connect to");
         // The backlog is full, and epoll does not tell when it has room.
         Wait("UnixStream::connect").park(backoff.next());
@@ -34,21 +34,21 @@ std::pair<UnixStream, UnixStream> UnixStream::pair() {
 }
 
 UnixStream UnixStream::adopt(Descriptor socket) {
-    return UnixStream(adopt_connection(Protocol::local, std::move(socket)));
+    return {adopt_connection(Protocol::local, std::move(socket))};
 }
 
 Address UnixStream::peer_address() const { return peer_address_of(*share()); }
 
 UnixListener UnixListener::bind(std::string_view path, const SocketOptions& options) {
-    return UnixListener(bind_socket(Protocol::local, Address::local(path), options));
+    return {bind_socket(Protocol::local, Address::local(path), options)};
 }
 
 UnixListener UnixListener::adopt(Descriptor socket) {
-    return UnixListener(adopt_endpoint(Protocol::local, std::move(socket)));
+    return {adopt_endpoint(Protocol::local, std::move(socket))};
 }
 
 UnixStream UnixListener::accept() {
-    return UnixStream(static_cast<detail::Endpoint&>(*share()).accept("UnixListener::accept"));
+    return {static_cast<detail::Endpoint&>(*share()).accept("UnixListener::accept")};
 }
 
 }  // namespace mayfly

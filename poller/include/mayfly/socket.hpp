@@ -26,8 +26,8 @@ struct SocketOptions {
     /// UDP: allows sending to broadcast addresses.
     bool broadcast = false;
     /// The kernel's buffers, in bytes.
-    std::optional<int> receive_buffer{};
-    std::optional<int> send_buffer{};
+    std::optional<int> receive_buffer = std::nullopt;
+    std::optional<int> send_buffer = std::nullopt;
     /// How many connections may wait for `accept`. The kernel caps it at `net.core.somaxconn`.
     int backlog = 65535;
 };
@@ -51,7 +51,7 @@ public:
 protected:
     Socket() = default;
     template <std::derived_from<Watch> Kind>
-    explicit Socket(std::shared_ptr<Kind> watch) noexcept : Base(std::move(watch)) {}
+    Socket(std::shared_ptr<Kind> watch) noexcept : Base(std::move(watch)) {}
 };
 
 }  // namespace detail

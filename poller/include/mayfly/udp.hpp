@@ -11,9 +11,9 @@ namespace mayfly {
 
 /// What `UdpSocket::receive` put in the buffer.
 struct Datagram {
-    std::size_t size;
+    std::size_t size = 0;
     /// The datagram was longer than the buffer, and the rest is gone. 65,535 bytes hold any.
-    bool truncated;
+    bool truncated = false;
     Address sender;
 };
 

@@ -82,9 +82,9 @@ struct Choppy {
         return some.size();
     }
 
-    std::string_view rest{};
+    std::string_view rest;
     std::minstd_rand random{7};
-    std::string written{};
+    std::string written;
 };
 
 template <std::invocable F>
@@ -178,7 +178,8 @@ TEST_CASE("lines and records survive any splitting and any cancelling") {
     }
     persist([&] { writer.flush(); });
 
-    Choppy source{.rest = sink.written};
+    Choppy source;
+    source.rest = sink.written;
     BufferedReader reader(source, 16);
     for (std::size_t i = 0; i < records.size(); ++i) {
         // Each limit is the tightest that must pass.
