@@ -20,6 +20,21 @@ library_args = public_args + ['-fno-plt', '-fno-semantic-interposition', '-fvisi
 library_link_args = ['-Wl,-z,nodelete', '-Wl,-Bsymbolic-functions']
 library_std = ['cpp_std=c++20']
 
+# GCC ships libbacktrace, in folders of its own that Clang links from but does not include from.
+cpp = meson.get_compiler('cpp')
+symbols_dep = dependency('', required: false)
+gcc = find_program('gcc', required: false)
+gcc_header = gcc.found() ? run_command(gcc, '-print-file-name=include/backtrace.h', check: false).stdout().strip() : ''
+foreach header : ['backtrace.h', gcc_header]
+  if not symbols_dep.found() and header != '' and cpp.has_header(header)
+    symbols_dep = cpp.find_library('backtrace', required: get_option('symbols'))
+    library_args += symbols_dep.found() ? ['-DMAYFLY_BACKTRACE_HEADER="@0@"'.format(header)] : []
+  endif
+endforeach
+if get_option('symbols').enabled() and not symbols_dep.found()
+  error('-Dsymbols=enabled needs libbacktrace')
+endif
+
 # Each folder sets `sources` and adds itself to the include paths, so it can use only the folders before it.
 includes = []
 public_includes = []
@@ -44,7 +59,7 @@ endforeach
 library_settings = {
   'link_whole': layers,
   'include_directories': public_includes,  # for the uninstalled pkg-config file
-  'dependencies': [fmt_dep, threads_dep],
+  'dependencies': [fmt_dep, threads_dep, symbols_dep],
   'link_args': library_link_args,
 }
 mayfly = library('mayfly', version: meson.project_version(), install: true, kwargs: library_settings)

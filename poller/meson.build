@@ -1,5 +1,6 @@
 sources = files(
   'descriptor.cpp',
+  'dump_on_signal.cpp',
   'event_loop.cpp',
   'inbox.cpp',
   'loop.cpp',

@@ -2,6 +2,10 @@
 
 #include <mayfly/this_routine.hpp>
 
+#include <fmt/format.h>
+
+#include "diagnostics/unwind.hpp"
+#include "report.hpp"
 #include "scheduler.hpp"
 
 namespace mayfly {
@@ -36,6 +40,7 @@ void Region::leave() noexcept {
             link = &(*link)->outer_;
         }
     }
+    if (!routine_.may_be_cancelled) routine_.cancels_thrown = 0;
 }
 
 TimedRegion::TimedRegion(Deadline deadline) : Region(false) {
@@ -75,7 +80,19 @@ void Control::interrupt() noexcept {
 
 void Control::throw_if_cancelled() {
     readied_by_cancel = false;
-    if (Region::reaches(*this, region)) throw Cancelled();
+    if (!Region::reaches(*this, region)) return;
+    count_cancel();
+    throw Cancelled();
+}
+
+void Control::count_cancel() noexcept {
+    constexpr std::uint8_t suspicious = 100;
+    if (cancels_thrown == suspicious || ++cancels_thrown < suspicious) return;
+    Capture capture;
+    capture.from_here();
+    warn(fmt::format(
+        "mayfly: {} has swallowed Cancelled {} times and may never end; rethrow it from catch (...)\n{}",
+        label(*this), suspicious - 1, capture.backtrace().to_string()));
 }
 
 }  // namespace detail

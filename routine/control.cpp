@@ -10,6 +10,7 @@
 
 #include <fmt/format.h>
 
+#include "diagnostics/throw_site.hpp"
 #include "extras.hpp"
 #include "report.hpp"
 #include "scheduler.hpp"
@@ -17,16 +18,22 @@
 namespace mayfly::detail {
 namespace {
 
+void fail(Control& self) noexcept {
+    self.error = std::current_exception();
+    keep_throw_site(self);
+}
+
 void run_body(Control& self) noexcept {
     try {
+        MAYFLY_NOTE_THROW_SITES();
         self.ended_by_cancel = self.cancel_requested;
         self.run(self.cancel_requested);
     } catch (const Cancelled&) {
         // One that this routine was never sent is a stray exception like any other.
         self.ended_by_cancel = self.cancel_requested;
-        if (!self.cancel_requested) self.error = std::current_exception();
+        if (!self.cancel_requested) fail(self);
     } catch (...) {
-        self.error = std::current_exception();
+        fail(self);
     }
 }
 
@@ -56,7 +63,7 @@ std::string_view Control::name() const noexcept {
     return options.stack_size == 0 ? memory.default_pool() : memory.pool(options.stack_size);
 }
 
-void Control::admit(const Options& options) {
+void Control::admit(const Options& options, std::source_location where) {
     Scheduler& owner = Scheduler::current();
     StackPool& usual = owner.memory.default_pool();
     pool = options.name.empty() && options.stack_size == 0 ? &usual : &apply(options);
@@ -73,6 +80,7 @@ void Control::admit(const Options& options) {
 
     scheduler = &owner;
     id = owner.new_id();
+    spawned_at = where;
     owner.routines.push_back(*this);
     ++owner.live_routines;
     ++references;  // a live routine holds itself
@@ -101,6 +109,7 @@ void Control::destroy() noexcept {
 void Control::rethrow() {
     if (Scheduler::is_here(scheduler) && !keeps_stack()) leave_thread();
     error_delivered = true;
+    if (here.running != nullptr) pass_throw_site(*this, *here.running);
     std::rethrow_exception(error);
 }
 

@@ -5,6 +5,7 @@
 
 #include <mayfly/detail/ref.hpp>
 
+#include "diagnostics/inspection.hpp"
 #include "report.hpp"
 #include "scheduler.hpp"
 
@@ -64,5 +65,26 @@ void Environment::trim() {
 }
 
 std::string Environment::dump() const { return detail::dump(scheduler()); }
+
+std::vector<RoutineInfo> Environment::routines() const { return detail::inspect(scheduler(), nullptr, true); }
+
+Counters Environment::counters() const {
+    const detail::Scheduler& owner = scheduler();
+    const auto& expiries = owner.timers.expiries();
+    Counters counters{.switches = owner.switches,
+                      .wakeups = owner.wakeups,
+                      .loop_sleeps = owner.sleeps,
+                      .timers_fired = expiries.count,
+                      .timers_pending = owner.timers.size(),
+                      .loop_lag = expiries.last_lag,
+                      .worst_loop_lag = expiries.worst_lag,
+                      .routines = owner.live_routines};
+    for (const auto& [size, pool] : owner.memory.pools()) {
+        counters.stacks += pool.total();
+        counters.stack_bytes += pool.total() * size;
+        counters.spare_stacks += pool.spare();
+    }
+    return counters;
+}
 
 }  // namespace mayfly

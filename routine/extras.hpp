@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include <mayfly/backtrace.hpp>
 #include <mayfly/detail/control.hpp>
 
 namespace mayfly::detail {
@@ -31,6 +32,9 @@ struct Extras {
 
     std::string name;
     std::vector<Local> locals;
+    Backtrace throw_site;
+    const void* inherited_error = nullptr;  // another routine's exception that this one rethrew
+    Backtrace inherited_site;
 };
 
 }  // namespace mayfly::detail

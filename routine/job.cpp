@@ -77,7 +77,7 @@ Control* Job::make_runner() noexcept {
     }
     try {
         const auto runner = Ref<Runner>::adopt(new Runner(*this));
-        runner->admit({});
+        runner->admit({}, {});
         runner_ = &*runner;
         pending_ = repeats_;
         starved_ = false;

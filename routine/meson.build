@@ -21,3 +21,5 @@ sources = files(
   'wait.cpp',
   'waker.cpp',
 )
+
+subdir('diagnostics')

@@ -13,8 +13,9 @@ namespace mayfly::detail {
 std::string label(RoutineId id, std::string_view name);
 inline std::string label(const Control& routine) { return label(routine.id, routine.name()); }
 
-/// See `Environment::dump`. `ended_wait` is shown as the running routine's.
-std::string dump(const Scheduler& scheduler, const Wait* ended_wait = nullptr);
+/// The exception's `what()`, or its type if it is no `std::exception`.
+std::string what_of(const std::exception_ptr& error);
+Failure failure_of(const Control& routine);
 
 /// Throws `UsageError`: "cannot <verb> <routine>, which is <state>: <way out>".
 [[noreturn, gnu::cold]] void refuse(const Control& routine, std::string_view verb, std::string_view way_out);

@@ -8,9 +8,10 @@
 namespace mayfly {
 namespace detail {
 
-Owner<Resumable> make_resumable(Kind kind, Callback body, const Options& options) {
+Owner<Resumable> make_resumable(Kind kind, Callback body, const Options& options,
+                                std::source_location where) {
     auto control = Ref<Resumable>::adopt(new Resumable(kind, std::move(body)));
-    control->admit(options);
+    control->admit(options, where);
     return Owner(std::move(control));
 }
 
@@ -33,6 +34,7 @@ void Resumable::reset(Callback body) {
     stack_pointer = nullptr;
     may_be_cancelled = cancel_requested = readied_by_cancel = error_delivered = false;
     saved_errno = 0;
+    cancels_thrown = 0;
     std::swap(body_, body);
     if (unjoined) report(*unjoined);
 }

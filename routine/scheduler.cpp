@@ -7,6 +7,7 @@
 
 #include <mayfly/this_routine.hpp>
 
+#include "diagnostics/inspection.hpp"
 #include "held_time.hpp"
 #include "report.hpp"
 #include "thread.hpp"
@@ -34,19 +35,25 @@ public:
     void run(bool /*skip*/) override {}
 };
 
-/// The loop's own system calls are not the routine's.
-class KeepErrno : Pinned {
-public:
-    ~KeepErrno() { errno = saved_; }
-
-private:
-    int saved_ = errno;
-};
-
 }  // namespace
 
+/// Marks work that the loop does on a routine's stack: its `errno` and its wake-ups are not the routine's.
+class Scheduler::LoopWork : Pinned {
+public:
+    explicit LoopWork(Scheduler& scheduler) noexcept : scheduler_(scheduler) { scheduler.in_loop_ = true; }
+    ~LoopWork() {
+        scheduler_.in_loop_ = false;
+        errno = saved_errno_;
+    }
+
+private:
+    Scheduler& scheduler_;
+    int saved_errno_ = errno;
+};
+
 Scheduler::Scheduler()
-    : memory(!Sanitizers::present()),
+    : observed(Sanitizers::present()),
+      memory(!Sanitizers::present()),
       sanitizers(thread_stack),
       thread_routine(std::make_unique<ThreadRoutine>(*this, thread_stack)),
       errno_(&errno),
@@ -98,35 +105,34 @@ inline Control& Scheduler::next_due() noexcept {
         look_around(switches + 1);
     }
     for (;;) {
+        if (explorer) [[unlikely]] {
+            explorer->shuffle(timers);
+        }
         auto* event = static_cast<Runnable*>(timers.pop_due());
         if (event == nullptr) [[unlikely]] {
             idle();
         } else if (event->is_routine) [[likely]] {
             return *static_cast<Control*>(event);
-        } else if (const KeepErrno keep; Control* runner = static_cast<Job*>(event)->make_runner()) {
+        } else if (const LoopWork work(*this); Control* runner = static_cast<Job*>(event)->make_runner()) {
             return *runner;
         }
     }
 }
 
-inline void Scheduler::restore_exceptions(Control& to) noexcept {
-    exceptions_->caught = std::exchange(to.caught_exceptions, nullptr);
-    exceptions_->uncaught = std::exchange(to.uncaught_exceptions, 0);
-    to.has_exceptions = false;
-}
-
 void Scheduler::switch_carefully(Control& from, Control& to) noexcept {
+    // Every switch leaves the thread without exceptions, so only a routine that has some needs to come here.
+    const ExceptionState own = std::exchange(*exceptions_, {});
+    from.uncaught_exceptions = own.uncaught;
     from.saved_errno = *errno_;
-    from.caught_exceptions = exceptions_->caught;
-    from.uncaught_exceptions = exceptions_->uncaught;
-    from.has_exceptions = exceptions_->caught != nullptr || exceptions_->uncaught != 0;
-    restore_exceptions(to);
+    tell_of_switch(from, &to);
     hand_thread_to(to);
     if (sanitized_) {
         sanitizers.switch_stacks(from.stack, &from.stack_pointer, *to.stack, to.stack_pointer);
     } else {
         mayfly_switch(&from.stack_pointer, to.stack_pointer);
     }
+    from.uncaught_exceptions = 0;
+    *exceptions_ = own;
 }
 
 void Scheduler::start(Control& from, Control& to) noexcept {
@@ -137,6 +143,7 @@ void Scheduler::start(Control& from, Control& to) noexcept {
 void Scheduler::switch_away_slowly(Control& self) noexcept {
     Control& next = next_due();
     if (&next == &self) {
+        tell_of_switch(self, &self);
         self.state = RoutineState::running;
         ++switches;
         return;
@@ -154,7 +161,10 @@ void Scheduler::exit(Control& self) noexcept {
         --here.slices_left;
         next = &next_due();
     }
-    if (sanitized_) sanitizers.ending(*self.stack);
+    if (observed) [[unlikely]] {
+        tell_of_switch(self, next);
+        sanitizers.ending(*self.stack);
+    }
     if (!self.keeps_stack()) {
         // Still in use until the switch, but only `next` can take it, and that starts from the top.
         self.stack->pool->put_back(*self.stack);
@@ -164,16 +174,16 @@ void Scheduler::exit(Control& self) noexcept {
     self.unref();
 
     if (!next->started()) give_stack(*next);
-    if (next->has_exceptions) restore_exceptions(*next);
     hand_thread_to(*next);
     if (sanitized_) sanitizers.switch_stacks(nullptr, &discarded_, *next->stack, next->stack_pointer);
     mayfly_jump(next->stack_pointer);
 }
 
 void Scheduler::look_around(std::uint64_t switches_by_then) noexcept {
-    const KeepErrno keep;
+    const LoopWork work(*this);
     const auto now = real_now();
-    here.slices_left = pacer_.look(now, switches_by_then);
+    here.slices_left = explorer ? 1 : pacer_.look(now, switches_by_then);
+    for (Observer& observer : observers_) observer.served_loop();
     timers.expire(clock_at(now));
     if (pacer_.time_to_tidy()) memory.tidy(now);
     driver->glance(now);
@@ -182,17 +192,19 @@ void Scheduler::look_around(std::uint64_t switches_by_then) noexcept {
 bool Scheduler::has_had_its_share() noexcept {
     if (pacer_.looked_just_now(here.slices_left)) return false;
     look_around(switches);
-    return pacer_.share_is_over() && timers.next_due() != nullptr;
+    return (explorer ? explorer->yields() : pacer_.share_is_over()) && timers.next_due() != nullptr;
 }
 
 Clock::time_point Scheduler::wake_time() noexcept { return timers.batch_end(batch_window); }
 
 void Scheduler::idle() noexcept {
-    const KeepErrno keep;
+    const LoopWork work(*this);
     const auto before = real_now();
     timers.expire(clock_at(before));
     if (timers.next_due() != nullptr) return;
 
+    ++sleeps;
+    tell_of_switch(*here.running, nullptr);
     memory.tidy(before);
     timers.shrink();
     if (!driver->sleep(memory.tidy_time())) {
@@ -226,7 +238,8 @@ void Control::resume() {
 }
 
 void Scheduler::requeue(Control& self) noexcept {
-    make_ready(self);
+    self.state = RoutineState::ready;
+    fire(self);
     switch_away(self);
 }
 

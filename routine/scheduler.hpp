@@ -2,12 +2,15 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include <mayfly/environment.hpp>
 #include <mayfly/timer_heap.hpp>
 #include <mayfly/wait.hpp>
 
+#include "diagnostics/explorer.hpp"
+#include "diagnostics/observer.hpp"
 #include "driver.hpp"
 #include "job.hpp"
 #include "pacer.hpp"
@@ -73,6 +76,10 @@ public:
 
     void make_ready(Control& routine) noexcept {
         routine.state = RoutineState::ready;
+        ++wakeups;
+        if (observed) [[unlikely]] {
+            tell_of_wake(routine);
+        }
         fire(routine);
     }
 
@@ -139,6 +146,9 @@ public:
     /// For `Driver::glance`: makes a routine that is only looking at the clock yield.
     void end_share() noexcept { pacer_.end_share(); }
 
+    /// For thread exit.
+    void dismiss_observers() noexcept;
+
     RoutineId new_id() noexcept {
         if (next_id_ == last_id_) [[unlikely]] {
             take_ids();
@@ -148,8 +158,12 @@ public:
 
     TimerHeap timers;
     bool watched = false;  // a host loop is asleep on the loop's descriptor
+    bool observed;         // an observer or a sanitizer hears of each switch
     std::size_t live_routines = 0;
     std::uint64_t switches = 0;
+    std::uint64_t wakeups = 0;
+    std::uint64_t sleeps = 0;
+    std::optional<Explorer> explorer;
     List<Control, &Control::siblings> routines;  // live, or holding a stack or an undelivered exception
     List<Job, &Job::siblings> jobs;
     Memory memory;
@@ -166,8 +180,8 @@ public:
 private:
     // Everything is restored before the switch, so that it is a tail call straight back into users' code.
     [[gnu::always_inline]] void switch_to(Control& from, Control& to) noexcept {
-        if (exceptions_->caught != nullptr ||
-            (exceptions_->uncaught | unsigned{to.has_exceptions} | unsigned{sanitized_}) != 0) [[unlikely]] {
+        if (exceptions_->caught != nullptr || (exceptions_->uncaught | unsigned{observed}) != 0)
+            [[unlikely]] {
             switch_carefully(from, to);
             return;
         }
@@ -187,18 +201,23 @@ private:
     [[gnu::noinline]] void switch_away_slowly(Control& self) noexcept;
     [[gnu::noinline]] void start(Control& from, Control& to) noexcept;
     [[gnu::noinline]] void switch_carefully(Control& from, Control& to) noexcept;
-    void restore_exceptions(Control& to) noexcept;
+    void tell_of_switch(const Control& from, const Control* to) const noexcept;
+    void tell_of_wake(const Control& routine) const noexcept;
     Control& next_due() noexcept;
     void give_stack(Control& routine) const noexcept;
     void look_around(std::uint64_t switches_by_then) noexcept;
     void idle() noexcept;
     void take_ids() noexcept;
 
+    class LoopWork;
+    friend Observer;
     friend void ::mayfly_run_routine() noexcept;
 
     int* errno_;
     ExceptionState* exceptions_;
     bool sanitized_;
+    bool in_loop_ = false;
+    List<Observer, &Observer::links> observers_;
     void* discarded_ = nullptr;
     Pacer pacer_;
     RoutineId next_id_ = 0;

@@ -1,5 +1,6 @@
 #include <mayfly/scope.hpp>
 
+#include "diagnostics/throw_site.hpp"
 #include "report.hpp"
 #include "scheduler.hpp"
 
@@ -110,7 +111,10 @@ void Scope::cancel() {
 }
 
 void Scope::failed(std::exception_ptr& error) noexcept {
-    if (failure_ == nullptr) std::swap(failure_, error);
+    if (failure_ == nullptr) {
+        detail::pass_throw_site(*detail::here.running, region_.routine());
+        std::swap(failure_, error);
+    }
     cancel();
 }
 
@@ -124,7 +128,8 @@ void Scope::body_threw() noexcept {
         failed(error);
         const detail::Control& self = region_.routine();
         if (error != nullptr)
-            detail::report({.id = self.id, .name = std::string(self.name()), .error = error});
+            detail::report(
+                {.id = self.id, .name = std::string(self.name()), .error = error, .backtrace = {}});
     }
     unwind();
 }

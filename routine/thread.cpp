@@ -85,6 +85,14 @@ void end_thread(void* pointer) noexcept {
         return;
     }
     report_detached(scheduler);
+    scheduler.dismiss_observers();
+    // After exit() their handles may never be destroyed.
+    for (Control& routine : scheduler.routines) {
+        if (routine.state == RoutineState::failed && routine.error != nullptr &&
+            !std::exchange(routine.error_delivered, true)) {
+            warn(failure_of(routine).to_string());
+        }
+    }
 
     scheduler.watched = false;
     std::vector<void*> remains;
@@ -128,6 +136,7 @@ void create_environment() {
         ++forks;
         here = {};
     });
+    [[maybe_unused]] static const bool described = (describe_layout_for_debugger(), true);
     auto* thread = new Thread;
     // Unlike a thread_local object, this can be registered again by code that runs during thread exit.
     abi::__cxa_thread_atexit(end_thread, thread, static_cast<void*>(&__dso_handle));

@@ -4,6 +4,7 @@
 
 #include <mayfly/this_routine.hpp>
 
+#include "diagnostics/inspection.hpp"
 #include "report.hpp"
 #include "scheduler.hpp"
 #include "thread.hpp"
@@ -67,7 +68,7 @@ void Wait::throw_outcome() {
                            detail::dump(*routine_->scheduler, this));
         case Outcome::withdrawn:
             detail::misuse("a Clause was destroyed before its Wait ended; keep it until park() returns");
-        default: throw Cancelled();
+        default: routine_->count_cancel(); throw Cancelled();
     }
 }
 
@@ -88,7 +89,8 @@ void Control::prefetch() const noexcept {
     Control& routine = *clause.routine_;
     Wait& wait = *clause.wait_;
     if (routine.scheduler != scheduler || routine.wait != &wait || wait.clauses_ != &clause ||
-        clause.sibling_ != nullptr || !routine.idle() || scheduler->watched) [[unlikely]] {
+        clause.sibling_ != nullptr || !routine.idle() || scheduler->watched || scheduler->observed)
+        [[unlikely]] {
         return false;
     }
     clauses_.pop_front();
@@ -97,6 +99,7 @@ void Control::prefetch() const noexcept {
     wait.outcome_ = Wait::Outcome::fired;
     routine.wait = nullptr;
     routine.state = RoutineState::ready;
+    ++scheduler->wakeups;
     scheduler->timers.fire_idle(routine);
     return true;
 }

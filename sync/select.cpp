@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "scheduler.hpp"
+
 namespace mayfly::detail {
 namespace {
 
@@ -25,6 +27,10 @@ std::size_t& next_turn(std::uintptr_t sources, std::size_t count) noexcept {
         // Its turn has been forgotten, so any fixed start could starve a case too.
         random_state = (random_state * 6364136223846793005U) + 1442695040888963407U;
         turn = {.key = key, .next = turn.key == 0 ? 0 : (random_state >> 33) % count};
+    }
+    // Addresses differ from run to run, and a replay must not.
+    if (auto& explorer = here.scheduler->explorer) [[unlikely]] {
+        turn.next = explorer->choose(count);
     }
     if (turn.next >= count) turn.next = 0;
     return turn.next;

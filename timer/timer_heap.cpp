@@ -62,6 +62,10 @@ void TimerHeap::shrink() noexcept {
 }
 
 void TimerHeap::expire_some(Clock::time_point now) noexcept {
+    if (earliest() > now || entries_.empty()) return;
+    // A deadline that was set in the past says nothing about how late this call is.
+    expiries_.last_lag = now - std::max(earliest(), std::min(last_told_, now));
+    expiries_.worst_lag = std::max(expiries_.worst_lag, expiries_.last_lag);
     for (std::size_t prefetched = 0; earliest() <= now && !entries_.empty(); --prefetched) {
         if (prefetched == 0) {
             const auto due = find_until(now, scratch_);
@@ -71,6 +75,7 @@ void TimerHeap::expire_some(Clock::time_point now) noexcept {
         // Taken off the heap before it fires: it may arm or cancel others.
         TimerEvent& event = *entries_.front().event;
         remove(event);
+        ++expiries_.count;
         event.expired(*this);
     }
 }

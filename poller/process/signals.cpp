@@ -12,7 +12,7 @@
 #include <mutex>
 #include <thread>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "loop.hpp"
 #include "quiet_thread.hpp"

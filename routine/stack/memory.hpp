@@ -24,6 +24,8 @@ public:
     [[nodiscard]] StackPool& default_pool() const noexcept { return *default_pool_; }
     void set_default_stack_size(std::size_t size) { default_pool_ = &pool(size); }
 
+    [[nodiscard]] const std::map<std::size_t, StackPool>& pools() const noexcept { return pools_; }
+
     void* allocate(std::size_t size) {
         const std::size_t index = size / granule;
         if (index < classes && !blocks_[index].empty()) [[likely]] {

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <bit>
 #include <cerrno>
 #include <new>
@@ -61,6 +62,7 @@ Slab::Slab(std::size_t stack_size, unsigned count)
         munmap(base_, length);
         throw_no_stack(error, stack_size);
     }
+    show_in_cores(false);
     for (unsigned i = 0; i < valgrind_ids_.size(); ++i) {
         valgrind_ids_[i] = VALGRIND_STACK_REGISTER(guard(i) + guard_size, guard(i + 1) - 1);
         static_cast<void>(VALGRIND_MAKE_MEM_NOACCESS(guard(i), guard_size));
@@ -84,6 +86,7 @@ int Slab::install_guards() const noexcept {
 }
 
 Stack& Slab::warm_up(StackPool& pool) noexcept {
+    if (all_cold()) show_in_cores(true);
     const auto index = static_cast<unsigned>(std::countr_zero(cold_));
     cold_ &= cold_ - 1;
     unreleased_ &= cold_;
@@ -103,6 +106,7 @@ void Slab::cool_down(const Stack& stack) noexcept {
 }
 
 void Slab::release_pages() noexcept {
+    if (all_cold()) show_in_cores(false);
     while (unreleased_ != 0) {
         const auto first = static_cast<unsigned>(std::countr_zero(unreleased_));
         const auto run = static_cast<unsigned>(std::countr_one(unsigned{unreleased_} >> first));
@@ -110,6 +114,21 @@ void Slab::release_pages() noexcept {
         madvise(guard(first), run * stride(), MADV_DONTNEED);
         unreleased_ &= static_cast<std::uint16_t>(~0U << (first + run));
     }
+}
+
+void Slab::show_in_cores(bool shown) const noexcept {
+    // Whole slabs only: for each stack it would cost a mapping.
+    const int saved_errno = errno;
+    madvise(base_, count_ * stride(), shown ? MADV_DODUMP : MADV_DONTDUMP);
+    errno = saved_errno;
+}
+
+std::size_t Slab::high_water(const Stack& stack) const {
+    const auto bytes = memory_of(stack);
+    std::vector<unsigned char> pages(bytes.size() / page_size());
+    if (mincore(bytes.data(), bytes.size(), pages.data()) != 0) return 0;
+    const auto lowest = std::ranges::find_if(pages, [](unsigned char page) { return (page & 1U) != 0; });
+    return static_cast<std::size_t>(pages.end() - lowest) * page_size();
 }
 
 unsigned Slab::index_of(const Stack& stack) const noexcept {

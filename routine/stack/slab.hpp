@@ -54,12 +54,16 @@ public:
         return memory(index_of(stack));
     }
 
+    /// The bytes from the top of a stack to the end of its lowest page that has memory.
+    [[nodiscard]] std::size_t high_water(const Stack& stack) const;
+
     Links<Slab> links{};
 
 private:
     [[nodiscard]] std::size_t stride() const noexcept { return stride_; }
     [[nodiscard]] std::byte* guard(unsigned index) const noexcept { return base_ + (index * stride()); }
     [[nodiscard]] unsigned index_of(const Stack& stack) const noexcept;
+    void show_in_cores(bool shown) const noexcept;
     [[nodiscard]] int install_guards() const noexcept;
 
     std::byte* base_ = nullptr;

@@ -16,6 +16,8 @@ public:
     ~StackPool();
 
     [[nodiscard]] std::size_t stack_size() const noexcept { return stack_size_; }
+    [[nodiscard]] std::size_t total() const noexcept { return total_; }
+    [[nodiscard]] std::size_t spare() const noexcept { return warm_.size(); }
     [[nodiscard]] bool empty() const noexcept { return total_ == 0; }
 
     /// Sets a stack aside, provided that `leaving` more remain. Throws `std::system_error`.

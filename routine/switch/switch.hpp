@@ -8,6 +8,9 @@ extern "C" {
 [[gnu::visibility("hidden")]] void mayfly_switch(void** save_to, void* continue_from) noexcept;
 /// Continues the other context, and never comes back.
 [[gnu::visibility("hidden"), noreturn]] void mayfly_jump(void* continue_from) noexcept;
+/// Calls `function` so that, to an unwinder, the saved context seems to have called it.
+[[gnu::visibility("hidden")]] void mayfly_call_as(void* context, void (*function)(void*),
+                                                  void* argument) noexcept;
 /// Where the first switch to a routine lands. It calls `mayfly_run_routine`.
 [[gnu::visibility("hidden")]] void mayfly_first_return();
 [[gnu::visibility("hidden"), noreturn]] void mayfly_run_routine() noexcept;

@@ -89,6 +89,29 @@ function mayfly_jump
     .cfi_endproc
     .size mayfly_jump, . - mayfly_jump
 
+// void mayfly_call_as(void* context, void (*function)(void*), void* argument)
+// An ordinary call on the current stack, whose unwind data gives the saved context as the caller. So an unwinder
+// that the function starts walks a parked routine's frames.
+function mayfly_call_as
+    .cfi_startproc
+    save %rbx
+    .cfi_remember_state
+    mov %rdi, %rbx
+    .cfi_def_cfa %rbx, 64
+    .cfi_offset %rbp, -16
+    .cfi_offset %rbx, -24
+    .cfi_offset %r12, -32
+    .cfi_offset %r13, -40
+    .cfi_offset %r14, -48
+    .cfi_offset %r15, -56
+    mov %rdx, %rdi
+    call *%rsi
+    .cfi_restore_state
+    restore %rbx
+    ret
+    .cfi_endproc
+    .size mayfly_call_as, . - mayfly_call_as
+
 // The outermost frame of every routine. Unwinders and debuggers stop here.
 function mayfly_entry
     .cfi_startproc

@@ -18,3 +18,4 @@ test(
 )
 
 subdir('cancelling')
+subdir('diagnostics')

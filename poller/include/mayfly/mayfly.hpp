@@ -3,6 +3,7 @@
 // Everything that needs no optional dependency.
 
 #include <mayfly/address.hpp>
+#include <mayfly/backtrace.hpp>
 #include <mayfly/buffered.hpp>
 #include <mayfly/cancel.hpp>
 #include <mayfly/channel.hpp>
@@ -10,6 +11,7 @@
 #include <mayfly/completion.hpp>
 #include <mayfly/conditional_variable.hpp>
 #include <mayfly/coroutine.hpp>
+#include <mayfly/dump_on_signal.hpp>
 #include <mayfly/environment.hpp>
 #include <mayfly/errors.hpp>
 #include <mayfly/event.hpp>
@@ -18,6 +20,7 @@
 #include <mayfly/future.hpp>
 #include <mayfly/generator.hpp>
 #include <mayfly/host_link.hpp>
+#include <mayfly/inspection.hpp>
 #include <mayfly/latch.hpp>
 #include <mayfly/manual_clock.hpp>
 #include <mayfly/mutex.hpp>
@@ -41,7 +44,9 @@
 #include <mayfly/thread_stack.hpp>
 #include <mayfly/timer.hpp>
 #include <mayfly/timer_heap.hpp>
+#include <mayfly/trace.hpp>
 #include <mayfly/udp.hpp>
 #include <mayfly/unix_socket.hpp>
 #include <mayfly/wait.hpp>
 #include <mayfly/waker.hpp>
+#include <mayfly/watchdog.hpp>

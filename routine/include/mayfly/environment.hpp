@@ -4,8 +4,10 @@
 #include <exception>
 #include <functional>
 #include <string>
+#include <vector>
 
 #include <mayfly/detail/pinned.hpp>
+#include <mayfly/inspection.hpp>
 #include <mayfly/options.hpp>
 
 namespace mayfly {
@@ -18,9 +20,13 @@ struct Failure {
     RoutineId id;
     std::string name;
     std::exception_ptr error;
+    /// Where it was thrown.
+    Backtrace backtrace;
 
     /// The exception's `what()`, or its type if it is no `std::exception`.
     [[nodiscard]] std::string what() const;
+    /// The default report.
+    [[nodiscard]] std::string to_string() const;
 };
 
 using ErrorHandler = std::function<void(const Failure&)>;
@@ -49,8 +55,13 @@ public:
     /// Gives back pooled memory now. A running loop does so by itself soon after a burst. Never waits.
     void trim();
 
-    /// A line for each live routine and each failure not yet joined: id, name, state, and what it waits on.
+    /// Every live routine and every failure not yet joined: id, name, state, what it waits on, where it was
+    /// spawned, and its backtrace. Routines that stand at the same place are grouped. Never waits.
     [[nodiscard]] std::string dump() const;
+    /// The same as data, oldest first after the thread's own stack. Never waits.
+    [[nodiscard]] std::vector<RoutineInfo> routines() const;
+    /// Never waits.
+    [[nodiscard]] Counters counters() const;
 
 private:
     friend detail::Scheduler;

@@ -87,7 +87,8 @@ public:
 
     /// The body does not start yet. Throws `std::system_error` if no guarded stack can be had.
     template <std::invocable<Yield&> F>
-    explicit Generator(F body, const Options& options = {})
+    explicit Generator(F body, const Options& options = {},
+                       std::source_location where = std::source_location::current())
         : shared_(std::make_shared<Shared>()),
           control_(detail::make_resumable(
               detail::Kind::generator,
@@ -95,7 +96,7 @@ public:
                   Yield yield(*shared);
                   body(yield);
               },
-              options)) {
+              options, where)) {
         shared_->producer = &*control_;
     }
 

@@ -30,7 +30,7 @@ private:
     Callback body_;
 };
 
-Owner<Resumable> make_resumable(Kind kind, Callback body, const Options& options);
+Owner<Resumable> make_resumable(Kind kind, Callback body, const Options& options, std::source_location where);
 
 }  // namespace detail
 
@@ -46,8 +46,9 @@ public:
     /// Reserves a stack; the body does not start yet. Throws `std::system_error` if no guarded stack can be
     /// had.
     template <Body F>
-    explicit Routine(F&& body, const Options& options = {})
-        : control_(detail::make_resumable(detail::Kind::routine, std::forward<F>(body), options)) {}
+    explicit Routine(F&& body, const Options& options = {},
+                     std::source_location where = std::source_location::current())
+        : control_(detail::make_resumable(detail::Kind::routine, std::forward<F>(body), options, where)) {}
 
     /// Runs a created or suspended routine until it suspends, yields, waits or ends, and rethrows its
     /// exception. Resumes nest. In any other state, throws `UsageError`.

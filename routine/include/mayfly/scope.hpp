@@ -46,8 +46,9 @@ public:
 
     /// Queues `body`, and frees it as soon as it ends. Its result is dropped. Never waits.
     template <Body F>
-    Child spawn(F&& body, const Options& options = {}) {
-        return Child(Children::spawn(std::forward<F>(body), options));
+    Child spawn(F&& body, const Options& options = {},
+                std::source_location where = std::source_location::current()) {
+        return Child(Children::spawn(std::forward<F>(body), options, where));
     }
 
     /// Waits until the group is empty. If the caller is cancelled instead, the tasks go on.
@@ -64,8 +65,9 @@ class Scope final : detail::Children {
 public:
     /// Queues `body`, and frees it as soon as it ends. Its result is dropped. Never waits.
     template <Body F>
-    Child spawn(F&& body, const Options& options = {}) {
-        return Child(Children::spawn(std::forward<F>(body), options));
+    Child spawn(F&& body, const Options& options = {},
+                std::source_location where = std::source_location::current()) {
+        return Child(Children::spawn(std::forward<F>(body), options, where));
     }
 
     /// Waits until every child has ended. Even when it throws, it has cancelled and unwound them first, so

@@ -98,8 +98,9 @@ private:
 /// Queues `body` at the back of the due-now lane. Never waits. Throws `std::system_error` if no guarded stack
 /// can be had.
 template <Body F, class T = std::invoke_result_t<std::decay_t<F>&>>
-[[nodiscard]] Task<T> spawn(F&& body, const Options& options = {}) {
-    return Task<T>(detail::launch<detail::TaskControl<T>>(std::forward<F>(body), options));
+[[nodiscard]] Task<T> spawn(F&& body, const Options& options = {},
+                            std::source_location where = std::source_location::current()) {
+    return Task<T>(detail::launch<detail::TaskControl<T>>(std::forward<F>(body), options, where));
 }
 
 }  // namespace mayfly

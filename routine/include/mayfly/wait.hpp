@@ -11,6 +11,9 @@
 #include <mayfly/wait_queue.hpp>
 
 namespace mayfly {
+namespace detail {
+void describe_layout_for_debugger() noexcept;
+}
 
 /// Lets a primitive name the routines that its waiters are held up by, for dumps and `Deadlock`.
 class Holders {
@@ -53,6 +56,7 @@ private:
     friend detail::ClauseList;
     friend detail::Scheduler;
     friend detail::Control;
+    friend void detail::describe_layout_for_debugger() noexcept;
 
     enum class Outcome : std::uint8_t { pending, fired, timed_out, cancelled, broken, stalled, withdrawn };
 

@@ -51,6 +51,8 @@ private:
 /// and never reads a clock. Nothing here waits.
 class TimerHeap : detail::Pinned {
 public:
+    using Lane = detail::List<TimerEvent, &TimerEvent::links_>;
+
     TimerHeap() = default;
     /// Leaves every event idle.
     ~TimerHeap();
@@ -90,6 +92,7 @@ public:
     /// Expires every event whose deadline is at or before `now`, earliest first.
     void expire(Clock::time_point now) noexcept {
         if (now >= none_before_) expire_some(now);
+        last_told_ = now;
     }
 
     /// The event that has been due longest, or null.
@@ -121,6 +124,17 @@ public:
     /// Moves every deadline by `span`, which keeps their order.
     void shift(Clock::duration span) noexcept;
 
+    /// The lane, to iterate over.
+    [[nodiscard]] const Lane& due_events() const noexcept { return lane_; }
+
+    /// How many deadlines have expired, and how long after the earliest of them `expire` was called.
+    struct Expiries {
+        std::uint64_t count = 0;
+        Clock::duration last_lag{};
+        Clock::duration worst_lag{};
+    };
+    [[nodiscard]] const Expiries& expiries() const noexcept { return expiries_; }
+
     /// The number of armed events.
     [[nodiscard]] std::size_t size() const noexcept { return entries_.size(); }
 
@@ -149,13 +163,15 @@ private:
     void sift_up(std::size_t position, Entry entry) noexcept;
     void sift_down(std::size_t position, Entry entry) noexcept;
 
-    detail::List<TimerEvent, &TimerEvent::links_> lane_;
+    Lane lane_;
     // Only the first `ordered_` entries form the heap. Most timeouts are cancelled before anybody asks for
     // the earliest one, so new entries wait behind the heap, where they come and go in O(1).
     std::vector<Entry> entries_;
     std::size_t ordered_ = 0;
     Clock::time_point none_before_ = Clock::time_point::max();
     std::uint64_t next_sequence_ = 0;
+    Expiries expiries_;
+    Clock::time_point last_told_ = Clock::time_point::max();
     std::array<std::uint32_t, 256> scratch_{};  // not on the stack, which may be a routine's
 };
 

@@ -33,9 +33,9 @@ protected:
 class Children : Pinned, Holders {
 public:
     template <Body F>
-    Ref<ChildControl> spawn(F&& body, const Options& options) {
+    Ref<ChildControl> spawn(F&& body, const Options& options, std::source_location where) {
         check_thread();
-        auto child = launch<ChildControl>(std::forward<F>(body), options);
+        auto child = launch<ChildControl>(std::forward<F>(body), options, where);
         adopt(*child);
         return child;
     }

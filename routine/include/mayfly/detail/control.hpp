@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <exception>
 #include <new>
+#include <source_location>
 #include <string_view>
 
 #include <mayfly/detail/thread_state.hpp>
@@ -69,7 +70,7 @@ public:
     }
 
     /// Gives the routine its id, name and a reserved stack, and queues it unless it is to be resumed.
-    void admit(const Options& options);
+    void admit(const Options& options, std::source_location where);
     /// Makes a cancellation that reaches the routine end its wait or suspension.
     void interrupt() noexcept;
     /// Switches to the routine until it suspends, yields, waits or ends.
@@ -79,6 +80,9 @@ public:
     void unwind() noexcept;
     /// Throws the routine's exception, which thereby counts as delivered.
     [[noreturn]] void rethrow();
+
+    /// Call before each throw of `Cancelled`. Names a routine that keeps swallowing it.
+    void count_cancel() noexcept;
 
     /// Cuts the last tie to the thread, of a routine that has no live frames.
     void leave_thread() noexcept;
@@ -99,13 +103,12 @@ public:
     bool ended_by_cancel = false;
     bool error_delivered = false;
     bool has_stack = false;
-    bool has_exceptions = false;     // it switched away while throwing or catching
+    std::uint8_t cancels_thrown = 0;
     bool readied_by_cancel = false;  // it was created or suspended, so its owner may still resume it
     std::uint32_t references = 1;
 
     int saved_errno = 0;
-    unsigned uncaught_exceptions = 0;
-    void* caught_exceptions = nullptr;
+    unsigned uncaught_exceptions = 0;  // while it is off the thread
 
     Scheduler* scheduler = nullptr;  // null once the routine needs nothing more of its thread
     Control* resumer = nullptr;
@@ -116,6 +119,7 @@ public:
         Stack* stack;
     };
     RoutineId id;
+    std::source_location spawned_at;
     Links<Control> siblings;
     WaitQueue<> watchers;  // woken at the end, and by a suspend that no resumer sees
     std::exception_ptr error;

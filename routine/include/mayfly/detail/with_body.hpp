@@ -37,11 +37,11 @@ private:
 };
 
 template <std::derived_from<Control> Base, Body F>
-Ref<Base> launch(F&& body, const Options& options) {
+Ref<Base> launch(F&& body, const Options& options, std::source_location where) {
     refuse_null(body);
     auto control =
         Ref<Base>::adopt(new WithBody<Base, std::decay_t<F>>(std::in_place, std::forward<F>(body)));
-    control->admit(options);
+    control->admit(options, where);
     return control;
 }
 

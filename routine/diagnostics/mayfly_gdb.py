@@ -1,0 +1,222 @@
+"""gdb commands for mayfly's routines, in a live process or a core file. Load with `source mayfly_gdb.py`.
+
+Nothing is written to the process. To show a parked routine, an unwinder makes its saved registers the caller of
+the thread's innermost frame, so gdb's own `frame`, `info locals` and `print` work on it.
+"""
+
+import json
+from dataclasses import dataclass
+from typing import Iterator, Optional
+
+import gdb
+from gdb.unwinder import Unwinder, register_unwinder
+
+STATES = ("created", "ready", "running", "suspended", "waiting", "finished", "failed")
+SAVED_REGISTERS = ("r15", "r14", "r13", "r12", "rbx", "rbp", "rip")  # after the floating-point word
+WORD = 8
+LOST_STACK = (
+    "its stack is missing from this core file: gdb's gcore saves zeros for memory that has guard regions. "
+    "Attach to the live process, or have the kernel write the core (ulimit -c unlimited, then kill -ABRT)"
+)
+
+
+def read(address: int, size: int) -> bytes:
+    return bytes(gdb.selected_inferior().read_memory(address, size))
+
+
+def word(address: int) -> int:
+    return int.from_bytes(read(address, WORD), "little")
+
+
+def c_string(address: int) -> str:
+    return gdb.Value(address).cast(gdb.lookup_type("char").pointer()).string(errors="backslashreplace")
+
+
+def evaluate(expression: str) -> int:
+    """As C, whatever the language of the selected frame is."""
+    with gdb.with_parameter("language", "c"):
+        return int(gdb.parse_and_eval(expression))
+
+
+@dataclass
+class Routine:
+    layout: dict[str, int]
+    address: int
+    thread: gdb.InferiorThread
+    on_thread: bool
+
+    def field(self, name: str) -> int:
+        return word(self.address + self.layout[name])
+
+    @property
+    def id(self) -> int:
+        return self.field("id")
+
+    @property
+    def state(self) -> str:
+        return STATES[self.field("state") & 0xFF]
+
+    def __str__(self) -> str:
+        text = f"routine {self.id}" if self.id else "routine 0 (the thread's own stack)"
+        if extras := self.field("extras"):
+            name = extras + self.layout["name"]
+            if length := word(name + WORD):
+                text += " " + repr(read(word(name), min(length, 200)).decode(errors="backslashreplace"))
+        if wait := self.field("wait"):
+            return f"{text}: waiting on {repr(c_string(word(wait + self.layout['what'])))[1:-1]}"
+        return f"{text}: {self.state}"
+
+
+def routines_of(thread: gdb.InferiorThread, layout: dict[str, int]) -> list[Routine]:
+    thread.switch()
+    base = int(gdb.newest_frame().read_register("fs_base"))
+    scheduler, running = word(base + layout["scheduler"]), word(base + layout["running"])
+    if not scheduler:
+        return []
+    addresses = [word(scheduler + layout["thread_routine"])]
+    address = word(scheduler + layout["routines"])
+    while address:
+        addresses.append(address)
+        address = word(address + layout["next"])
+    return [Routine(layout, each, thread, each == running) for each in addresses]
+
+
+def all_routines() -> Iterator[Routine]:
+    """The selected thread's come first."""
+    selected = gdb.selected_thread()
+    if selected is None:
+        raise gdb.GdbError("mayfly: there is no process or core file")
+    try:
+        text = c_string(evaluate("(unsigned long)&mayfly_debug_layout"))
+    except gdb.error:
+        raise gdb.GdbError("mayfly: this program is stripped, or does not use mayfly") from None
+    if not text:
+        return
+    others = sorted((each for each in gdb.selected_inferior().threads() if each != selected), key=lambda each: each.num)
+    frame = gdb.selected_frame()
+    try:
+        found = [routine for thread in [selected, *others] for routine in routines_of(thread, json.loads(text))]
+    finally:
+        selected.switch()
+        frame.select()
+    yield from found
+
+
+class FrameId:
+    def __init__(self, sp: gdb.Value, pc: gdb.Value) -> None:
+        self.sp, self.pc = sp, pc
+
+
+class ParkedUnwinder(Unwinder):
+    def __init__(self) -> None:
+        super().__init__("mayfly")
+        self.thread: Optional[gdb.InferiorThread] = None
+        self.registers: dict[str, int] = {}
+
+    def show(self, thread: Optional[gdb.InferiorThread], registers: dict[str, int]) -> None:
+        self.thread, self.registers = thread, registers
+        gdb.invalidate_cached_frames()
+
+    def __call__(self, frame: "gdb.PendingFrame") -> Optional["gdb.UnwindInfo"]:
+        if not self.registers or frame.level() != 0 or gdb.selected_thread() != self.thread:
+            return None
+        # gdb takes a caller below its callee for a corrupt stack, so this frame claims the lowest address.
+        lowest = gdb.Value(WORD).cast(frame.read_register("rsp").type)
+        info = frame.create_unwind_info(FrameId(lowest, frame.read_register("rip")))
+        for name, value in self.registers.items():
+            info.add_saved_register(name, gdb.Value(value.to_bytes(WORD, "little"), frame.read_register(name).type))
+        return info
+
+
+unwinder = ParkedUnwinder()
+
+
+def select(argument: str) -> Routine:
+    """Makes gdb's stack that of the routine with this id."""
+    if not argument.strip().isdecimal():
+        raise gdb.GdbError("mayfly: give a routine's id; `mayfly list` shows them")
+    unwinder.show(None, {})
+    routine = next((each for each in all_routines() if each.id == int(argument)), None)
+    if routine is None:
+        raise gdb.GdbError(f"mayfly: there is no routine {argument}; `mayfly list` shows them")
+    routine.thread.switch()
+    saved = routine.field("stack_pointer")
+    if not routine.on_thread and (not saved or routine.state in ("finished", "failed")):
+        raise gdb.GdbError(f"mayfly: {routine}, and has no frames")
+    top = int(gdb.newest_frame().read_register("rsp")) if routine.on_thread else saved
+    try:
+        lost = not any(read(top, routine.layout["frame_size"]) + read(top & ~0xFFF, 0x1000))
+    except gdb.MemoryError:
+        lost = True
+    if lost:
+        raise gdb.GdbError(f"mayfly: {routine}, but {LOST_STACK}")
+    if not routine.on_thread:
+        registers = {name: word(saved + WORD * place) for place, name in enumerate(SAVED_REGISTERS, 1)}
+        unwinder.show(routine.thread, {**registers, "rsp": saved + routine.layout["frame_size"]})
+        gdb.newest_frame().older().select()
+    return routine
+
+
+class Mayfly(gdb.Command):
+    """Commands for mayfly's routines."""
+
+    def __init__(self) -> None:
+        super().__init__("mayfly", gdb.COMMAND_STACK, prefix=True)
+
+
+class List(gdb.Command):
+    """List every thread's routines. A star marks the one that is on its thread."""
+
+    def __init__(self) -> None:
+        super().__init__("mayfly list", gdb.COMMAND_STACK)
+
+    def invoke(self, argument: str, from_tty: bool) -> None:
+        for routine in all_routines():
+            print(f"{'*' if routine.on_thread else ' '} thread {routine.thread.num}, {routine}")
+
+
+class Backtrace(gdb.Command):
+    """Show a routine's frames: mayfly backtrace ID [full]. With `full`, their locals too."""
+
+    def __init__(self) -> None:
+        super().__init__("mayfly backtrace", gdb.COMMAND_STACK)
+
+    def invoke(self, argument: str, from_tty: bool) -> None:
+        number, _, option = argument.partition(" ")
+        if option not in ("", "full"):
+            raise gdb.GdbError("mayfly: the usage is `mayfly backtrace ID [full]`")
+        thread = gdb.selected_thread()
+        try:
+            print(select(number))
+            frame, count = gdb.selected_frame() if unwinder.registers else gdb.newest_frame(), 0
+            while frame is not None:
+                frame, count = frame.older(), count + 1
+            gdb.execute(f"backtrace {option} -{count}")
+        finally:
+            unwinder.show(None, {})
+            if thread is not None:
+                thread.switch()
+
+
+class Select(gdb.Command):
+    """Make `backtrace`, `frame`, `info locals` and `print` see a routine: mayfly select ID.
+    Frame 0 stays the thread's own. `mayfly select` alone goes back; do that before running on."""
+
+    def __init__(self) -> None:
+        super().__init__("mayfly select", gdb.COMMAND_STACK)
+
+    def invoke(self, argument: str, from_tty: bool) -> None:
+        if argument:
+            print(select(argument))
+        else:
+            unwinder.show(None, {})
+
+
+def forget_selection(event: gdb.ContinueEvent) -> None:
+    unwinder.registers = {}
+
+
+register_unwinder(None, unwinder, replace=True)
+gdb.events.cont.connect(forget_selection)
+for command in (Mayfly, List, Backtrace, Select):
+    command()

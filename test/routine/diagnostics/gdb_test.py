@@ -1,0 +1,80 @@
+"""The gdb commands, in the real gdb."""
+
+import os
+import resource
+import subprocess
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+
+PATIENT, SCRIPT = (os.path.abspath(sys.argv.pop(1)) for _ in range(2))
+LOOK = ["mayfly list", "mayfly backtrace 1 full", "mayfly select 1", "frame function patient::await_order", "print ticket"]
+
+
+def gdb(commands, *files, program=PATIENT):
+    command = ["gdb", "-batch", "-nx", "-iex", "set debuginfod enabled off", "-x", SCRIPT, program, *files]
+    command += [word for each in commands for word in ("-ex", each)]
+    return subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, errors="replace").stdout
+
+
+class Commands(unittest.TestCase):
+    def setUp(self):
+        folder = tempfile.TemporaryDirectory()
+        self.addCleanup(folder.cleanup)
+        self.folder = Path(folder.name)
+
+    def assert_lists_routines(self, output):
+        self.assertIn("  thread 1, routine 0 (the thread's own stack): waiting on join\n", output)
+        self.assertIn("  thread 1, routine 1 'waiter': waiting on Conditional_variable\n", output)
+        self.assertIn("""routine 2 '{} %s "q" \\\\ \\n \\x00""", output)
+        self.assertIn("  thread 1, routine 3: created\n", output)
+        self.assertIn("* thread 1, routine 4 'stopper': running\n", output)
+
+    def assert_shows_the_waiter(self, output):
+        self.assert_lists_routines(output)
+        self.assertRegex(output, r"#\d+ .*patient::await_order .*\n\s+ticket = 777\n")
+        self.assertRegex(output, r"#\d+ .* mayfly_entry \(\)")
+        self.assertIn("$1 = 777", output)
+        self.assertNotIn("Backtrace stopped", output)
+
+    def test_a_live_process_shows_any_routines_frames_and_locals(self):
+        output = gdb(["run stop", *LOOK, "mayfly select", "echo BACK\\n", "backtrace", "mayfly backtrace 0"])
+        self.assert_shows_the_waiter(output)
+        self.assertRegex(output, r"BACK\n[^$]*patient::stop_here[^$]*own stack[^$]*patient::park_and_stop")
+
+    def test_the_process_runs_on_unharmed(self):
+        self.assertIn("exited normally", gdb(["run stop", "mayfly select 1", "signal 0"]))
+
+    def test_mistakes_get_an_answer(self):
+        output = gdb(["mayfly list", "run stop", "mayfly backtrace 99", "mayfly backtrace x", "mayfly backtrace 3"])
+        for answer in ("there is no process", "there is no routine 99", "give a routine's id", "created, and has no frames"):
+            self.assertIn(answer, output)
+
+    def test_they_need_no_debug_information(self):
+        plain = self.folder / "plain"
+        subprocess.run(["strip", "--strip-debug", PATIENT, "-o", plain], check=True)
+        library = f"set environment LD_LIBRARY_PATH {Path(PATIENT).parents[3]}"
+        output = gdb([library, "run stop", "mayfly list", "mayfly backtrace 1"], program=plain)
+        self.assert_lists_routines(output)
+        self.assertIn("patient::await_order", output)
+
+    def test_a_core_from_gcore_gives_the_right_frames_or_says_why_not(self):
+        gdb(["run stop", f"gcore {self.folder}/core"])
+        output = gdb(LOOK, self.folder / "core")
+        self.assertIn("routine 1 'waiter': waiting", output)
+        if "missing from this core file" in output:
+            self.assertIn("have the kernel write the core", output)
+            self.assertNotRegex(output, r"#[1-9]")
+        else:
+            self.assert_shows_the_waiter(output)
+
+    def test_a_core_from_the_kernel_shows_them_too(self):
+        most = resource.getrlimit(resource.RLIMIT_CORE)[1]
+        if most == 0 or set("|/@") & set(Path("/proc/sys/kernel/core_pattern").read_text()):
+            self.skipTest("this system does not write cores into the working directory")
+        subprocess.run([PATIENT, "stop"], cwd=self.folder, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_CORE, (most, most)))
+        self.assert_shows_the_waiter(gdb(LOOK, next(self.folder.iterdir())))
+
+
+unittest.main()

@@ -1,0 +1,18 @@
+patient = executable('patient', 'patient.cpp', dependencies: mayfly_dep, override_options: ['debug=true'])
+
+test(
+  'diagnostics',
+  executable('diagnostics_test', 'inspection_test.cpp', 'testing_test.cpp', dependencies: test_dep),
+  suite: 'routine',
+  timeout: 300,
+)
+
+# A sanitizer takes over SIGSEGV and turns core files off.
+if get_option('b_sanitize') == 'none'
+  test('reports', python, args: [files('reports_test.py'), patient], suite: 'routine', timeout: 300)
+  if find_program('gdb', required: false).found()
+    test('gdb', python, args: [files('gdb_test.py'), patient, gdb_script], suite: 'routine', timeout: 300)
+  else
+    test('gdb', skip, args: 'gdb', suite: 'routine')
+  endif
+endif
