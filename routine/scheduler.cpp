@@ -279,13 +279,21 @@ void yield(Control& self) {
     scheduler.switch_away(self);
 }
 
-void share_thread() {
-    if (here.scheduler->has_had_its_share()) {
-        this_routine::yield();
-    } else {
-        // The look at the clock may have expired one of the routine's own regions.
-        here.running->check_cancelled();
+void share_thread(QueuesInUse queues) {
+    Scheduler& scheduler = *here.scheduler;
+    Control& self = *here.running;
+    if (scheduler.has_had_its_share()) {
+        YieldingCall call{.queues = queues, .broken = false, .links = {}};
+        scheduler.yielding_calls.push_back(call);
+        ++here.yielding_calls;
+        scheduler.requeue(self);
+        --here.yielding_calls;
+        scheduler.yielding_calls.erase(call);
+        self.check_cancelled();
+        if (call.broken) throw BrokenWait("mayfly: the primitive that this call was using was destroyed");
     }
+    // The look at the clock may have expired one of the routine's own regions.
+    self.check_cancelled();
 }
 
 }  // namespace mayfly::detail

@@ -26,6 +26,13 @@ struct ExceptionState {
     unsigned uncaught;
 };
 
+/// A call that could have finished at once, while it yields for fairness.
+struct YieldingCall {
+    QueuesInUse queues;
+    bool broken;
+    Links<YieldingCall> links;
+};
+
 struct WakerSlot {
     WaitQueue<>* queue;
     std::uint64_t serial;
@@ -166,6 +173,7 @@ public:
     std::optional<Explorer> explorer;
     List<Control, &Control::siblings> routines;  // live, or holding a stack or an undelivered exception
     List<Job, &Job::siblings> jobs;
+    List<YieldingCall, &YieldingCall::links> yielding_calls;
     Memory memory;
     Stack thread_stack{};
     Sanitizers sanitizers;

@@ -51,7 +51,7 @@ void Children::refuse_child(const char* message) const {
 }
 
 void Children::join(const char* what) {
-    if (ready_now([this] { return size_ == 0; })) {
+    if (ready_now(joiners_, [this] { return size_ == 0; })) {
         joined();
     } else {
         joiners_.wait(what, Deadline::never(), {}, this);

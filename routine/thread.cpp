@@ -140,8 +140,10 @@ void create_environment() {
     auto* thread = new Thread;
     // Unlike a thread_local object, this can be registered again by code that runs during thread exit.
     abi::__cxa_thread_atexit(end_thread, thread, static_cast<void*>(&__dso_handle));
-    here = {
-        .running = thread->scheduler.thread_routine.get(), .scheduler = &thread->scheduler, .slices_left = 1};
+    here = {.running = thread->scheduler.thread_routine.get(),
+            .scheduler = &thread->scheduler,
+            .yielding_calls = 0,
+            .slices_left = 1};
 }
 
 }  // namespace mayfly::detail

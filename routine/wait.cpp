@@ -129,6 +129,12 @@ ClauseLink* ClauseList::first_of_this_thread() {
 }
 
 void ClauseList::break_all() noexcept {
+    if (here.yielding_calls != 0) {
+        // Each of these has just held the thread for a whole share, which dwarfs the search.
+        for (YieldingCall& call : here.scheduler->yielding_calls) {
+            call.broken = call.broken || call.queues.includes(call.queues.context, this);
+        }
+    }
     try {
         while (const ClauseLink* clause = first()) {
             here.scheduler->end_wait(*clause->routine_, *clause->wait_, Wait::Outcome::broken);

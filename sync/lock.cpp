@@ -38,8 +38,8 @@ bool Lock::try_lock() {
 }
 
 bool Lock::lock_shared_until(Deadline deadline) {
-    return ready_now([this] { return is_free_to_read(); }) ? try_lock_shared()
-                                                           : wait_for_turn(true, deadline);
+    return ready_now(queue_, [this] { return is_free_to_read(); }) ? try_lock_shared()
+                                                                   : wait_for_turn(true, deadline);
 }
 
 bool Lock::try_lock_shared() {

@@ -198,7 +198,7 @@ int SignalSet::take() noexcept { return listener_->take(); }
 int SignalSet::wait() { return wait_until(Deadline::never()).value_or(0); }
 
 std::optional<int> SignalSet::wait_until(Deadline deadline) {
-    if (ready_now([this] { return ready(); })) return take();
+    if (ready_now(waiters_, [this] { return ready(); })) return take();
     int signal = 0;
     if (!waiters_.wait("SignalSet", deadline, &signal)) return std::nullopt;
     return signal;

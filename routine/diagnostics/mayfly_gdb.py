@@ -5,6 +5,7 @@ the thread's innermost frame, so gdb's own `frame`, `info locals` and `print` wo
 """
 
 import json
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Iterator, Optional
 
@@ -62,8 +63,10 @@ class Routine:
             name = extras + self.layout["name"]
             if length := word(name + WORD):
                 text += " " + repr(read(word(name), min(length, 200)).decode(errors="backslashreplace"))
-        if wait := self.field("wait"):
-            return f"{text}: waiting on {repr(c_string(word(wait + self.layout['what'])))[1:-1]}"
+        # The wait lies on the routine's stack, which a core file may lack.
+        with suppress(gdb.MemoryError):
+            if (wait := self.field("wait")) and (what := word(wait + self.layout["what"])):
+                return f"{text}: waiting on {repr(c_string(what))[1:-1]}"
         return f"{text}: {self.state}"
 
 

@@ -119,7 +119,7 @@ private:
 
     /// Whether there is an item. If not, `shared` may be gone.
     [[gnu::always_inline]] static bool advance(Shared& shared) {
-        checkpoint();
+        ready_now(shared.producer->watchers, [] { return true; });
         const detail::Ref producer(*shared.producer);
         if (!shared.asked && !producer->ended()) [[likely]] {
             shared.item.reset();

@@ -95,24 +95,45 @@ inline bool WaitQueue<Record>::wait(const char* what, Deadline deadline, Record 
 
 namespace detail {
 
+/// The queues that a call will look at again after it has yielded.
+struct QueuesInUse {
+    bool (*includes)(const void* context, const void* queue);
+    const void* context;
+};
+
 /// Ends a run of slices: serves the loop, and yields if the routine has had its share.
-void share_thread();
+void share_thread(QueuesInUse queues);
+
+inline bool is_same(const void* used, const void* queue) noexcept { return used == queue; }
+
+template <std::predicate Ready>
+[[gnu::always_inline]] inline bool begin_call(QueuesInUse queues, Ready& ready) {
+    running().check_cancelled();
+    if (!ready()) return false;
+    if (--here.slices_left > 0) [[likely]] {
+        return true;
+    }
+    // Even without a yield, serving the loop may have timed out the very waiter that made the call ready.
+    share_thread(queues);
+    return ready();
+}
 
 }  // namespace detail
 
 /// How every call that can wait begins. Throws `Cancelled` if the routine is cancelled; then says whether
 /// `ready()` holds. If so the call counts as a slice, and may yield and ask again, so that a routine that
-/// never has to park cannot starve the loop. On true, act; on false, park: nothing runs in between.
+/// never has to park cannot starve the loop. On true, act; on false, park in `queue`: nothing runs in
+/// between. If `queue` is destroyed during the yield, it throws `BrokenWait`, as a parked call would.
+template <class Record, std::predicate Ready>
+[[gnu::always_inline]] inline bool ready_now(const WaitQueue<Record>& queue,
+                                             Ready&& ready) {  // NOLINT(*-std-forward)
+    return detail::begin_call({detail::is_same, &queue}, ready);
+}
+
+/// The same for a call that depends on nothing that could be destroyed meanwhile.
 template <std::predicate Ready>
 [[gnu::always_inline]] inline bool ready_now(Ready&& ready) {  // NOLINT(*-std-forward): called twice
-    detail::running().check_cancelled();
-    if (!ready()) return false;
-    if (--detail::here.slices_left > 0) [[likely]] {
-        return true;
-    }
-    // Even without a yield, serving the loop may have timed out the very waiter that made the call ready.
-    detail::share_thread();
-    return ready();
+    return detail::begin_call({detail::is_same, nullptr}, ready);
 }
 
 /// `ready_now` for a call that is always ready. Lets a long computation be cancelled and share the thread.

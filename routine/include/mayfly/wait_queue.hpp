@@ -7,6 +7,7 @@
 #include <mayfly/clock.hpp>
 #include <mayfly/detail/list.hpp>
 #include <mayfly/detail/pinned.hpp>
+#include <mayfly/detail/thread_state.hpp>
 
 namespace mayfly {
 
@@ -47,7 +48,7 @@ public:
     ClauseList() = default;
     /// Ends the waits that are still parked here with `BrokenWait`.
     ~ClauseList() {
-        if (!empty()) break_all();
+        if (!empty() || here.yielding_calls != 0) break_all();
     }
 
     [[nodiscard]] bool empty() const noexcept { return clauses_.empty(); }

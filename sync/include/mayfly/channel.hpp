@@ -67,7 +67,7 @@ public:
 
     /// Waits until the value is accepted, the channel closes or the deadline passes.
     [[nodiscard, gnu::always_inline]] ChannelStatus send_until(T&& value, Deadline deadline) {
-        if (ready_now([this] { return can_send(); })) return put(value);
+        if (ready_now(senders_, [this] { return can_send(); })) return put(value);
         T* offer = std::addressof(value);
         if (!senders_.wait("Channel::send", deadline, &offer)) return ChannelStatus::not_ready;
         return offer == nullptr ? ChannelStatus::ok : ChannelStatus::closed;
@@ -144,7 +144,7 @@ private:
     bool can_receive() { return buffer_.size() != 0 || senders_.front() != nullptr || closed_; }
 
     [[gnu::always_inline]] bool receive_into(std::optional<T>& value, Deadline deadline) {
-        if (!ready_now([this] { return can_receive(); }))
+        if (!ready_now(receivers_, [this] { return can_receive(); }))
             return receivers_.wait("Channel::receive", deadline, &value);
         take(value);
         return true;

@@ -94,7 +94,7 @@ public:
 
     template <Lockable Lock, std::predicate Predicate>
     [[gnu::always_inline]] bool wait_until(Lock& lock, Deadline deadline, Predicate predicate) {
-        if (ready_now(predicate)) return true;
+        if (ready_now(waiters_, predicate)) return true;
         while (wait_until(lock, deadline) == std::cv_status::no_timeout) {
             if (predicate()) return true;
         }

@@ -29,7 +29,7 @@ public:
 
     /// `wait_until` for a primitive that is built on an event and wants its own name in reports.
     bool wait_as(const char* what, Deadline deadline) {
-        return ready_now([this] { return set_; }) || waiters_.wait(what, deadline);
+        return ready_now(waiters_, [this] { return set_; }) || waiters_.wait(what, deadline);
     }
 
 private:

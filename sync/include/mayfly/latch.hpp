@@ -39,7 +39,7 @@ public:
 
     /// Counts down, then waits for the others. The arrival stands even if that wait is cancelled.
     void arrive_and_wait(std::ptrdiff_t count = 1) {
-        ready_now([&] { return count == count_; });
+        ready_now(detail::CaseAccess::waiters(open_), [&] { return count == count_; });
         count_down(count);
         if (count_ != 0) wait();
     }

@@ -64,6 +64,7 @@ class OnceFlag {
     friend void call_once(OnceFlag& flag, F&& callable, Args&&... args);
 
     Mutex mutex_;
+    WaitQueue<> alive_;  // only for `ready_now`
     bool done_ = false;
 };
 
@@ -72,7 +73,7 @@ class OnceFlag {
 template <class F, class... Args>
     requires std::invocable<F, Args...>
 void call_once(OnceFlag& flag, F&& callable, Args&&... args) {
-    if (ready_now([&] { return flag.done_; })) return;
+    if (ready_now(flag.alive_, [&] { return flag.done_; })) return;
     const std::lock_guard guard(flag.mutex_);
     if (flag.done_) return;
     std::invoke(std::forward<F>(callable), std::forward<Args>(args)...);

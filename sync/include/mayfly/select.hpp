@@ -96,7 +96,7 @@ template <class... Ranges>
     const auto is_ready = [](auto& each) { return each.ready(); };
 
     std::size_t chosen = 0;
-    const bool ready = ready_now([&]() __attribute__((always_inline)) {
+    auto choose = [&]() __attribute__((always_inline)) {
         std::size_t& turn = next_turn(sources, count);
         chosen = find_case(turn, count, is_ready, ranges...);
         if (chosen == count) {
@@ -105,7 +105,15 @@ template <class... Ranges>
                 chosen = find_case(0, count, [](auto& each) { return each.is_default(); }, ranges...);
         }
         return chosen != count;
-    });
+    };
+    const auto uses = [count, ranges...](const void* queue) {
+        return find_case(
+                   0, count, [queue](auto& each) { return each.source() == queue; }, ranges...) != count;
+    };
+    const auto includes = [](const void* context, const void* queue) {
+        return (*static_cast<decltype(&uses)>(context))(queue);
+    };
+    const bool ready = detail::begin_call({includes, &uses}, choose);
     if (!ready) chosen = park_on_cases(ranges...);
     next_turn(sources, count) = chosen + 1;
     find_case(

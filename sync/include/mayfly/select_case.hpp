@@ -23,7 +23,8 @@ concept SelectCase = requires(C& each, Wait& wait) {
     // Calls the handler. The primitive may be gone by now.
     each.finish();
     { each.is_default() } -> std::same_as<bool>;
-    // The primitive's address, which tells one select from another so that each keeps its own turn.
+    // The address of its `WaitQueue`: tells one select's turn from another's, and whether the queue is still
+    // there.
     { each.source() } -> std::convertible_to<const void*>;
 };
 

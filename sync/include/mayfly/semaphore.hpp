@@ -27,8 +27,8 @@ public:
 
     /// Waits for a permit; false if the deadline comes first.
     [[nodiscard, gnu::always_inline]] bool try_acquire_until(Deadline deadline) {
-        return ready_now([this] { return permits_ > 0; }) ? try_acquire()
-                                                          : waiters_.wait("Semaphore", deadline);
+        return ready_now(waiters_, [this] { return permits_ > 0; }) ? try_acquire()
+                                                                    : waiters_.wait("Semaphore", deadline);
     }
 
     template <Duration D>

@@ -92,6 +92,30 @@ TEST_CASE("explore tries many orders, and a seed always gives the same one") {
     CHECK_THROWS_AS(testing::explore([] {}, {.runs = 0}), UsageError);
 }
 
+TEST_CASE("a call that yields for fairness survives its primitive being destroyed meanwhile") {
+    using Use = void (*)(Channel<int>&);
+    const Use use =
+        GENERATE(Use([](Channel<int>& channel) { channel.receive(); }), Use([](Channel<int>& channel) {
+                     select(on_timeout(1h, [] {}), on_receive(channel, [](std::optional<int>) {}));
+                 }));
+    int broken = 0;
+    testing::explore([&] {
+        auto channel = std::make_unique<Channel<int>>();
+        channel->close();  // so that no call on it ever parks
+        auto user = spawn([&] {
+            while (channel != nullptr) use(*channel);
+        });
+        this_routine::yield();
+        channel.reset();
+        try {
+            user.join();
+        } catch (const BrokenWait&) {
+            ++broken;
+        }
+    });
+    CHECK(broken > 0);
+}
+
 TEST_CASE("explore keeps callbacks in the order set") {
     testing::explore([] {
         std::string order;

@@ -106,7 +106,7 @@ private:
         if (!ready()) return false;
         if (!as_routine || --here.slices_left > 0) return true;
         lock.unlock();
-        share_thread();
+        share_thread({is_same, nullptr});
         lock.lock();
         return ready();
     }

@@ -9,7 +9,8 @@ class Scheduler;
 struct ThreadState {
     Control* running;
     Scheduler* scheduler;
-    int slices_left;  // until the next look at the clock
+    int yielding_calls;  // see `share_thread`
+    int slices_left;     // until the next look at the clock
 };
 
 [[gnu::tls_model("initial-exec")]] extern constinit thread_local ThreadState here;

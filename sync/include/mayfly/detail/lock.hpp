@@ -16,7 +16,7 @@ public:
     ~Lock();
 
     [[gnu::always_inline]] bool lock_until(Deadline deadline) {
-        if (!ready_now([this] { return is_free(); })) return wait_for_turn(false, deadline);
+        if (!ready_now(queue_, [this] { return is_free(); })) return wait_for_turn(false, deadline);
         writer_ = this_routine::id();
         return true;
     }
