@@ -117,7 +117,8 @@ template <class... Values>
 class PendingCallback : Pinned {
 public:
     explicit PendingCallback(const char* what, CalledFrom from = CalledFrom::this_thread) : what_(what) {
-        checkpoint();
+        // No yield here: the event that the caller means to wait for could pass meanwhile.
+        running().check_cancelled();
         if (from == CalledFrom::any_thread)
             loop_ = std::make_shared<LoopHandle>(EventLoop::current().handle());
     }
@@ -129,7 +130,8 @@ public:
     /// Values that came before the routine ran again win over a cancel: they would be lost otherwise.
     void wait() {
         try {
-            if (!arrival_->settled) arrival_->waiter.wait(what_);
+            // A callback that always comes at once must not starve the loop.
+            if (!ready_now([this] { return arrival_->settled; })) arrival_->waiter.wait(what_);
         } catch (const Cancelled&) {
             if (!called()) throw;
         }

@@ -47,7 +47,8 @@ private:
 template <class T>
 struct Parked {
     [[nodiscard]] bool await_ready() const { return false; }
-    void await_suspend(std::coroutine_handle<> handle) const { on_suspend(handle); }
+    // A copy: another thread may resume the coroutine, and so destroy this object, during the call.
+    void await_suspend(std::coroutine_handle<> handle) const { std::function{on_suspend}(handle); }
     [[nodiscard]] T await_resume() const { return result(); }
 
     std::function<void(std::coroutine_handle<>)> on_suspend;
@@ -124,6 +125,21 @@ TEST_CASE("a value that arrives between a cancel and the routine's next turn is 
     waiter.cancel();
     Completion<int>::from_pointer(user_data)(5);
     CHECK(waiter.join() == 5);
+}
+
+TEST_CASE("nothing runs before an operation starts, yet callbacks that come at once share the thread") {
+    long turns = 0;
+    const auto other = spawn([&] {
+        for (;; this_routine::yield()) ++turns;
+    });
+    bool overtaken = false;
+    while (turns < 3) {
+        wait_for_callback([&, before = turns](const auto& done) {
+            overtaken = overtaken || turns != before;
+            done();
+        });
+    }
+    CHECK_FALSE(overtaken);
 }
 
 TEST_CASE("a cancelled routine starts no operation") {

@@ -39,8 +39,8 @@ bool is_on_thread_stack() {
 }  // namespace
 
 TEST_CASE("the descriptor is readable exactly while there is work, and a spurious dispatch is harmless") {
-    CHECK_FALSE(readable());
     CHECK_FALSE(loop().dispatch());
+    CHECK_FALSE(readable());
     auto task = spawn([] {});
     CHECK(readable());
     while (loop().dispatch()) CHECK(readable());
@@ -49,6 +49,7 @@ TEST_CASE("the descriptor is readable exactly while there is work, and a spuriou
 }
 
 TEST_CASE("a deadline set by a routine that host code resumed reaches the host") {
+    loop().dispatch();
     CHECK_FALSE(readable());
     Routine routine([] { sleep_for(1ms); });
     routine.resume();
