@@ -10,8 +10,8 @@ namespace mayfly::detail {
 /// What stands in for a thread's clock while a `ManualClock` or a `testing::VirtualClock` lives.
 struct HeldTime {
     Clock::time_point now;
-    bool held;
-    bool jumps;  // the loop moves it to the next deadline instead of sleeping
+    bool held = false;
+    bool jumps = false;  // the loop moves it to the next deadline instead of sleeping
 };
 
 [[gnu::tls_model("initial-exec")]] extern constinit thread_local HeldTime held_time;

@@ -5,6 +5,7 @@
 
 #include <mayfly/conditional_variable.hpp>
 #include <mayfly/scope.hpp>
+#include <mayfly/task.hpp>
 
 #include "../../poller/hosts/host_loop.hpp"
 #include "harness/program.hpp"

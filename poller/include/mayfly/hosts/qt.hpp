@@ -57,7 +57,7 @@ auto wait_for_signal(const Sender* sender, Signal signal, std::index_sequence<in
     // The receiver lives on this thread, and takes the connection with it however the wait ends.
     const QObject receiver;
     return wait_for_callback<std::tuple_element_t<index, Parameters>...>(
-        [&](auto done) {
+        [&](const auto& done) {
             const auto slot = [done](const std::tuple_element_t<index, Parameters>&... values) {
                 done(values...);
             };
