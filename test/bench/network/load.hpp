@@ -42,7 +42,7 @@ struct Servers {
 };
 
 /// The workloads for these servers. Figures are the server's CPU time, in nanoseconds.
-Workloads network_workloads(Servers servers, Workloads more = {});
+Workloads network_workloads(Servers given, Workloads more = {});
 
 /// System calls per 100 requests, for a program that is linked with counted_calls.cpp. Past two a request
 /// they are sleeps, so they depend on how busy the client keeps the server.
