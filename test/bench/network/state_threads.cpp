@@ -44,11 +44,11 @@ void echo() {
     std::array<char, request_buffer_size> buffer{};
     for (st_netfd_t socket = start();;) {
         sockaddr sender{};
-        int length = sizeof sender;
+        int sender_bytes = sizeof sender;
         const int size =
-            st_recvfrom(socket, buffer.data(), buffer.size(), &sender, &length, ST_UTIME_NO_TIMEOUT);
+            st_recvfrom(socket, buffer.data(), buffer.size(), &sender, &sender_bytes, ST_UTIME_NO_TIMEOUT);
         ++tally->served;
-        st_sendto(socket, buffer.data(), size, &sender, length, ST_UTIME_NO_TIMEOUT);
+        st_sendto(socket, buffer.data(), size, &sender, sender_bytes, ST_UTIME_NO_TIMEOUT);
     }
 }
 

@@ -19,12 +19,12 @@ static_assert(Stream<TcpStream> && Stream<UnixStream> && Stream<PipeStream>);
 static_assert(ReadStream<BufferedReader> && WriteStream<BufferedWriter>);
 
 /// Puts another file in the place of a standard descriptor while it lives.
-class Redirect : detail::Pinned {
+class StandIn : detail::Pinned {
 public:
-    Redirect(int standard, const Descriptor& file) : standard_(standard), saved_(dup(standard)) {
+    StandIn(int standard, const Descriptor& file) : standard_(standard), saved_(dup(standard)) {
         dup2(file.get(), standard);
     }
-    ~Redirect() { dup2(saved_.get(), standard_); }
+    ~StandIn() { dup2(saved_.get(), standard_); }
 
 private:
     int standard_;
@@ -136,7 +136,7 @@ TEST_CASE("writing to a pipe whose reader has gone is an error, and leaves signa
 
 TEST_CASE("standard input waits without blocking the thread or changing its flags") {
     const Ends ends = GENERATE(&terminal, &anonymous_pipe, &fifo, &socket_pair)();
-    const Redirect redirect(STDIN_FILENO, ends.reader);
+    const StandIn stand_in(STDIN_FILENO, ends.reader);
     const int flags = fcntl(STDIN_FILENO, F_GETFL);
     {
         PipeStream input = standard_input();
@@ -154,11 +154,11 @@ TEST_CASE("standard input waits without blocking the thread or changing its flag
 TEST_CASE("standard streams may be regular files, and share their offsets with the process") {
     const Ends file = in_file_system(S_IFREG);
     {
-        const Redirect redirect(STDOUT_FILENO, file.writer);
+        const StandIn stand_in(STDOUT_FILENO, file.writer);
         standard_output().write_all("first ");
         standard_output().write_all(std::array<std::string_view, 2>{"and ", "second"});
     }
-    const Redirect redirect(STDIN_FILENO, file.reader);
+    const StandIn stand_in(STDIN_FILENO, file.reader);
     std::string start(6, '\0');
     standard_input().read_exact(start);
     CHECK(start == "first ");
