@@ -17,17 +17,20 @@
 
 namespace {
 
-constexpr const char* usage = R"(usage: producer_consumer [--rounds N] [--interval MS] [--consumers N]
+constexpr const char* usage =
+    R"(usage: producer_consumer [--rounds N] [--interval MS] [--consumers N] [--trace FILE]
 
   --rounds N      rounds of three products (default 3)
   --interval MS   milliseconds between rounds (default 1000)
   --consumers N   number of consumers (default 1)
+  --trace FILE    write a timeline that Perfetto opens
 )";
 
 struct Settings {
     int rounds = 3;
     std::chrono::milliseconds interval{1000};
     int consumers = 1;
+    const char* trace = nullptr;
 };
 
 struct Shelf {
@@ -66,10 +69,15 @@ void consume(Shelf& shelf, int number) {
 }
 
 void run(const Settings& settings) {
+    std::optional<mayfly::Trace> trace;
+    if (settings.trace != nullptr) trace.emplace(settings.trace);
+
     Shelf shelf;
     std::vector<mayfly::Routine> consumers;
     for (int number = 1; number <= settings.consumers; ++number) {
-        consumers.emplace_back([&shelf, number] { consume(shelf, number); }).resume();
+        const auto name = fmt::format("consumer {}", number);
+        consumers.emplace_back([&shelf, number] { consume(shelf, number); }, mayfly::Options{.name = name});
+        consumers.back().resume();
     }
     mayfly::Routine producer([&] { produce(shelf, settings); }, {.name = "producer"});
     producer.resume();
@@ -81,9 +89,10 @@ void run(const Settings& settings) {
 
 /// Nothing if the user asked for help.
 std::optional<Settings> parse(int argc, char** argv) {
-    constexpr std::array<option, 5> flags{{{"rounds", required_argument, nullptr, 'r'},
+    constexpr std::array<option, 6> flags{{{"rounds", required_argument, nullptr, 'r'},
                                            {"interval", required_argument, nullptr, 'i'},
                                            {"consumers", required_argument, nullptr, 'c'},
+                                           {"trace", required_argument, nullptr, 't'},
                                            {"help", no_argument, nullptr, 'h'},
                                            {}}};
     Settings settings;
@@ -95,6 +104,7 @@ std::optional<Settings> parse(int argc, char** argv) {
                     std::chrono::milliseconds(demo::number("--interval", optarg, 0, 3'600'000));
                 break;
             case 'c': settings.consumers = demo::number("--consumers", optarg, 1, 1'000'000); break;
+            case 't': settings.trace = optarg; break;
             case 'h': return std::nullopt;
             default: throw std::invalid_argument("try --help");
         }

@@ -118,6 +118,15 @@ TABLES: tuple[Table, ...] = (
             Row("work queue, 20 pipelined", "queue", 20, most_runs=3),
         ),
     ),
+    Comparison(
+        "Diagnostics",
+        peers=(),
+        subjects=(STATIC, SHARED),
+        rows=(
+            Row("switch with a trace recording", "traced_yield", 2, AtMost(30)),
+            Row("dump of 100,000 routines, per routine", "dump", 100_000, AtMost(20_000), most_runs=3),
+        ),
+    ),
     Scaling(
         "Scaling with the number of waiters, children or timers",
         program=STATIC,

@@ -3,6 +3,7 @@
 #include <deque>
 #include <memory>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "programs/mayfly_runtime.hpp"
@@ -182,6 +183,24 @@ double call_after(Count size) {
     return meter.elapsed_per_operation();
 }
 
+/// One switch of two yielding routines while a trace records.
+double traced_yield(Count size) {
+    const mayfly::Trace trace("/dev/null", 100'000);
+    return yield<Mayfly>(size);
+}
+
+/// One routine's share of a dump of `size` parked routines.
+double dump(Count size) {
+    return among_timed_waits<Mayfly>(size, [size] {
+        const auto start = Clock::now();
+        const std::string text = mayfly::Environment::current().dump();
+        const Nanoseconds elapsed = Clock::now() - start;
+        check(text.find(std::to_string(size) + " routines at one place") != std::string::npos,
+              "the dump groups them");
+        return elapsed.count() / static_cast<double>(size);
+    });
+}
+
 }  // namespace
 }  // namespace bench
 
@@ -199,6 +218,8 @@ int main(int argc, char** argv) {
                            {"timeout_random", timeout<RandomTimeouts>},
                            {"timeout_random_parked", timeout_parked<RandomTimeouts>},
                            {"cancel", cancel},
+                           {"traced_yield", traced_yield},
+                           {"dump", dump},
                            {"notify_one", notify_one},
                            {"semaphore", contended<Mayfly, OnePermit>},
                            {"scope", scope},

@@ -9,7 +9,7 @@ import unittest
 from pathlib import Path
 
 PATIENT, SCRIPT = (os.path.abspath(sys.argv.pop(1)) for _ in range(2))
-LOOK = ["mayfly list", "mayfly backtrace 1 full", "mayfly select 1", "frame function patient::await_order", "print ticket"]
+LOOK = ["mayfly list", "mayfly backtrace 1 full", "mayfly select 1", "frame apply all -s -q print ticket"]
 
 
 def gdb(commands, *files, program=PATIENT):
