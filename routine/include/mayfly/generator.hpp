@@ -127,6 +127,8 @@ private:
             if (producer->state == RoutineState::suspended) [[likely]] {
                 return true;
             }
+            // The body may have destroyed the Generator, and with its end `shared`.
+            if (producer->ended()) return finish(*producer);
         }
         return await_item(shared, *producer);
     }
@@ -147,6 +149,10 @@ private:
         shared.asked = false;
         if (!producer.ended()) return true;
         shared.item.reset();
+        return finish(producer);
+    }
+
+    [[gnu::noinline]] static bool finish(detail::Control& producer) {
         if (producer.error != nullptr && !producer.error_delivered) producer.rethrow();
         if (producer.ended_by_cancel)
             throw TaskCancelled("mayfly: the Generator was cancelled before its end");
