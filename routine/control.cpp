@@ -37,6 +37,13 @@ void run_body(Control& self) noexcept {
     }
 }
 
+constexpr std::uint64_t suspicious_resumes = 1'000'000;
+
+void warn_of_endless_clean_up(const Control& routine) noexcept {
+    warn(fmt::format("mayfly: {} is being destroyed, but keeps suspending inside a Shield and may never end",
+                     label(routine)));
+}
+
 }  // namespace
 
 void* Control::operator new(std::size_t size) {  // NOLINT(*-new-delete-overloads)
@@ -121,10 +128,13 @@ void Control::unwind() noexcept {
         scheduler->disarm(*this);
         scheduler->enter(*this);
     }
-    while (!ended()) {
+    for (std::uint64_t resumes = 0; !ended();) {
         if (state == RoutineState::suspended) {
             // Shielded, and its owner is going: nobody else would resume it.
+            if (++resumes == suspicious_resumes) warn_of_endless_clean_up(*this);
             scheduler->enter(*this);
+            // A timeout inside the shield may be all that can end it, so the clock must be looked at.
+            if (--here.slices_left <= 0) scheduler->has_had_its_share();
             continue;
         }
         try {

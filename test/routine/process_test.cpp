@@ -124,6 +124,12 @@ TEST_CASE("a destructor that cannot finish says why and aborts") {
     CHECK_THAT(run.err, contains(reason));
 }
 
+TEST_CASE("a dropped routine that keeps suspending inside a shield is named") {
+    const Outcome run = play("a dropped routine keeps suspending inside a shield");
+    CHECK(run.status == 0);
+    CHECK_THAT(run.err, contains(R"("stubborn" is being destroyed, but keeps suspending)"));
+}
+
 TEST_CASE("thread exit reports the detached tasks that it abandons, and runs none of them") {
     const Outcome run = play("a thread abandons detached tasks");
     CHECK(run.status == 0);

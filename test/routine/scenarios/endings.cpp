@@ -95,6 +95,16 @@ const Scenario stuck("a deadlock in a destructor", [] {
     yield();
 });
 
+const Scenario shielded("a dropped routine keeps suspending inside a shield", [] {
+    Routine routine(
+        [] {
+            const Shield shield;
+            for (int turn = 0; turn < 1'000'001; ++turn) this_routine::suspend();
+        },
+        {.name = "stubborn"});
+    routine.resume();
+});
+
 const Scenario foreign("a live handle destroyed on another thread", [] {
     park_on_globals();
     on_fresh_thread([] { waiter = {}; });
