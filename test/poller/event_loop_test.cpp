@@ -11,6 +11,7 @@
 #include <mayfly/conditional_variable.hpp>
 #include <mayfly/poller.hpp>
 #include <mayfly/task.hpp>
+#include <mayfly/testing.hpp>
 #include <mayfly/timer.hpp>
 
 #include "support/actions.hpp"
@@ -42,12 +43,14 @@ struct Recorder final : Poller::Listener {
 }  // namespace
 
 TEST_CASE("the loop runs until nothing can happen any more") {
+    const testing::VirtualClock clock;
     run_loop();
     auto sleeper = spawn([] { sleep_for(2ms); });
     auto stuck = spawn(wait_for_ever);
     run_loop();
     CHECK(sleeper.done());
     CHECK_FALSE(stuck.done());
+    CHECK(clock.elapsed() == 2ms);
 }
 
 TEST_CASE("stop ends the loop once what is due has run, and the loop can run again") {
@@ -68,6 +71,7 @@ TEST_CASE("stop ends the loop once what is due has run, and the loop can run aga
 }
 
 TEST_CASE("a stop before the loop ends the next loop, and only that one") {
+    const testing::VirtualClock clock;
     const Timer timer = call_after(1h, do_nothing);
     EventLoop::current().stop();
     run_loop();
@@ -78,9 +82,11 @@ TEST_CASE("a stop before the loop ends the next loop, and only that one") {
     });
     run_loop();
     CHECK(stopped);
+    CHECK(clock.elapsed() == 1ms);
 }
 
 TEST_CASE("a turn hook runs before each sleep, until it is removed") {
+    const testing::VirtualClock clock;
     EventLoop& loop = EventLoop::current();
     Conditional_variable turned;
     int turns = 0;
@@ -114,6 +120,7 @@ TEST_CASE("turn hooks do not keep the loop alive, however slow they are") {
 }
 
 TEST_CASE("a hook may remove itself and fail") {
+    const testing::VirtualClock clock;
     const Failures failures;
     const TurnHook hook = EventLoop::current().on_turn([&] {
         EventLoop::current().remove(hook);

@@ -8,6 +8,7 @@
 
 #include <mayfly/cancel.hpp>
 #include <mayfly/routine.hpp>
+#include <mayfly/testing.hpp>
 
 #include "support/actions.hpp"
 #include "support/catch.hpp"
@@ -21,6 +22,7 @@ using this_routine::suspend;
 using this_routine::yield;
 
 TEST_CASE("a routine passes through its states") {
+    const testing::VirtualClock clock;
     Routine routine([&] {
         CHECK(routine.state() == State::running);
         suspend();
@@ -269,6 +271,7 @@ TEST_CASE("only the routine that is unwinding counts an uncaught exception") {
 }
 
 TEST_CASE("each routine has its own errno and rounding mode") {
+    const testing::VirtualClock clock;
     // fegetround reads the x87 unit; a sum of doubles shows the SSE unit's mode.
     const auto state = [] {
         const volatile double tiny = 1e-30;

@@ -9,6 +9,7 @@
 #include <mayfly/cancel.hpp>
 #include <mayfly/routine.hpp>
 #include <mayfly/task.hpp>
+#include <mayfly/testing.hpp>
 #include <mayfly/timer.hpp>
 
 #include "support/actions.hpp"
@@ -66,6 +67,7 @@ TEST_CASE("handles move, and an empty one refuses to be joined") {
 }
 
 TEST_CASE("a joiner that times out or is cancelled leaves the task running") {
+    const testing::VirtualClock clock;
     auto task = spawn(wait_for_ever);
     CHECK_FALSE(task.wait_for(1ms));
     auto joiner = spawn([&] { task.join(); });
@@ -107,6 +109,7 @@ TEST_CASE("a failure while a dropped task unwinds is reported") {
 }
 
 TEST_CASE("the error handler may wait, and may replace itself") {
+    const testing::VirtualClock clock;
     const Failures outer;
     std::string seen;
     Environment& environment = Environment::current();
@@ -160,6 +163,7 @@ TEST_CASE("a retry loop that swallows Cancelled meets it again at every wait") {
 }
 
 TEST_CASE("dropping a task waits for a clean-up that waits, even in a cancelled routine") {
+    const testing::VirtualClock clock;
     std::string steps;
     auto parent = spawn([&] {
         const OnExit guard([&] { steps += "parent"; });
@@ -208,6 +212,7 @@ TEST_CASE("hostile names and messages stay text") {
 }
 
 TEST_CASE("shutdown unwinds everything, newest first, with what the clean-ups start") {
+    const testing::VirtualClock clock;
     std::string steps;
     const auto parked = [&](char letter) {
         return [&steps, letter] {

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include <mayfly/task.hpp>
+#include <mayfly/testing.hpp>
 #include <mayfly/timer.hpp>
 
 #include "support/actions.hpp"
@@ -41,6 +42,7 @@ TEST_CASE("dense sleepers wake by deadline, equal ones in the order set, and non
 }
 
 TEST_CASE("a sleep of zero or less is a yield") {
+    const testing::VirtualClock clock;
     const auto span = GENERATE(0h, -1h, std::chrono::hours::min());
     std::string steps;
     const auto task = spawn([&] {
@@ -50,10 +52,30 @@ TEST_CASE("a sleep of zero or less is a yield") {
     });
     sleep_for(span);
     CHECK(steps == "a");
+    CHECK(clock.elapsed() == 0s);
 }
 
-TEST_CASE("long sleeps stay parked until they are cancelled") {
-    const auto span = GENERATE(as<std::chrono::duration<double>>(), 61s, 25 * 24h, std::chrono::hours::max());
+TEST_CASE("sleeps of 61 seconds and of 25 days end exactly on time") {
+    const testing::VirtualClock clock;
+    const auto span = GENERATE(as<std::chrono::seconds>(), 61s, 25 * 24h);
+    auto task = spawn([&] { return sleep_for(span), clock.elapsed(); });
+    CHECK_FALSE(task.wait_for(span - 1ns));
+    CHECK(task.join() == span);
+    sleep_for(span);
+    CHECK(clock.elapsed() == 2 * span);
+}
+
+TEST_CASE("the longest sleep outlasts a century, and can be cancelled") {
+    const testing::VirtualClock clock;
+    auto task = spawn([] { sleep_for(std::chrono::hours::max()); });
+    CHECK_FALSE(task.wait_for(std::chrono::years(100)));
+    task.cancel();
+    CHECK_THROWS_AS(task.join(), TaskCancelled);
+    CHECK(clock.elapsed() == std::chrono::years(100));
+}
+
+TEST_CASE("long sleeps on the real clock stay parked until they are cancelled") {
+    const auto span = GENERATE(as<std::chrono::duration<double>>(), 1h, 25 * 24h, std::chrono::hours::max());
     auto task = spawn([&] { sleep_for(span); });
     CHECK_FALSE(task.wait_for(2ms));
     task.cancel();
@@ -63,10 +85,10 @@ TEST_CASE("long sleeps stay parked until they are cancelled") {
 }
 
 TEST_CASE("a callback runs once, on a routine where it may wait") {
+    const testing::VirtualClock clock;
     int calls = 0;
-    const auto start = Clock::now();
     const Timer timer = call_after(2ms, [&, move_only = std::make_unique<int>(1)] {
-        CHECK(Clock::now() - start >= 2ms);
+        CHECK(clock.elapsed() == 2ms);
         CHECK(this_routine::id() != 0);
         calls += spawn([&] { return *move_only; }).join();
     });
@@ -88,14 +110,14 @@ TEST_CASE("a timer that is cancelled or dropped never fires, even if it was due"
 }
 
 TEST_CASE("restart sets a timer anew, whether it is pending, fired or cancelled") {
+    const testing::VirtualClock clock;
     int calls = 0;
     Timer timer = call_after(1h, [&] { ++calls; });
     timer.restart(2ms);
     run_loop();
-    const auto start = Clock::now();
     timer.restart();
     run_loop();
-    CHECK(Clock::now() - start >= 2ms);
+    CHECK(clock.elapsed() == 4ms);
     timer.cancel();
     timer.restart();
     timer.restart();
@@ -120,6 +142,7 @@ TEST_CASE("a callback may add an earlier timer, and cancel itself and the next")
 }
 
 TEST_CASE("a callback may destroy its own timer, and its captures last until it returns") {
+    const testing::VirtualClock clock;
     const auto token = std::make_shared<int>(0);
     Timer timer = call_every(1ms, [&timer, token] {
         timer = {};
@@ -144,20 +167,23 @@ TEST_CASE("destroying a timer unwinds a call in progress") {
 }
 
 TEST_CASE("a repeating callback never overlaps itself, and skips the ticks that it missed") {
+    const testing::VirtualClock clock;
     std::string steps;
-    const auto start = Clock::now();
+    std::vector<Clock::duration> starts;
     Timer timer = call_every(2ms, [&] {
         steps += '(';
-        if (steps.size() == 1) sleep_for(10ms);
+        starts.push_back(clock.elapsed());
+        if (steps.size() == 1) sleep_for(9ms);
         steps += ')';
         if (steps.size() == 8) timer.cancel();
     });
     run_loop();
     CHECK(steps == "()()()()");
-    CHECK(Clock::now() - start >= 18ms);
+    CHECK(starts == std::vector<Clock::duration>{2ms, 12ms, 14ms, 16ms});
 }
 
 TEST_CASE("a restart that comes due during the call waits for the call's end") {
+    const testing::VirtualClock clock;
     std::string steps;
     Timer timer = call_after(0s, [&] {
         steps += '(';
@@ -170,6 +196,7 @@ TEST_CASE("a restart that comes due during the call waits for the call's end") {
 }
 
 TEST_CASE("a callback's exception goes to the handler, and the timer goes on") {
+    const testing::VirtualClock clock;
     const Failures failures;
     Timer timer = call_every(1ms, [&] {
         if (failures.all.size() == 1) timer.cancel();
@@ -180,6 +207,7 @@ TEST_CASE("a callback's exception goes to the handler, and the timer goes on") {
 }
 
 TEST_CASE("a detached timer fires, and is then freed") {
+    const testing::VirtualClock clock;
     const auto token = std::make_shared<int>(0);
     call_after(1ms, [token] { ++*token; }).detach();
     run_loop();

@@ -6,6 +6,7 @@
 #include <mayfly/mutex.hpp>
 #include <mayfly/routine.hpp>
 #include <mayfly/task.hpp>
+#include <mayfly/testing.hpp>
 #include <mayfly/timer.hpp>
 
 #include "support/actions.hpp"
@@ -42,12 +43,12 @@ TEST_CASE("waiters wake first in, first out, and a notify never switches") {
 }
 
 TEST_CASE("a notify with no waiter is not remembered") {
+    const testing::VirtualClock clock;
     Conditional_variable condition;
     condition.notify_one();
     condition.notify_all();
-    const auto start = Clock::now();
     CHECK(condition.wait_for(2ms) == cv_status::timeout);
-    CHECK(Clock::now() - start >= 2ms);
+    CHECK(clock.elapsed() == 2ms);
     CHECK(condition.wait_for(-1s) == cv_status::timeout);
     CHECK(condition.wait_until(std::chrono::system_clock::now() + 1ms) == cv_status::timeout);
     CHECK_THROWS_SAYING(condition.wait(), Deadlock, "waiting on Conditional_variable");
@@ -55,6 +56,7 @@ TEST_CASE("a notify with no waiter is not remembered") {
 }
 
 TEST_CASE("a notify passes over a waiter that has already timed out") {
+    const testing::VirtualClock clock;
     Conditional_variable condition;
     const auto deadline = Clock::now() + 1ms;
     // Set first for the same time, the callback runs between the timeout and its waiter.
@@ -68,11 +70,12 @@ TEST_CASE("a notify passes over a waiter that has already timed out") {
 }
 
 TEST_CASE("a notify that came first stands, however late the waiter runs") {
+    testing::VirtualClock clock;
     Conditional_variable condition;
     Routine waiter([&] { CHECK(condition.wait_for(1ms) == cv_status::no_timeout); });
     waiter.resume();
     condition.notify_one();
-    compute_for(2ms);
+    clock.advance(2ms);
     waiter.join();
 }
 
@@ -96,6 +99,7 @@ TEST_CASE("a notify that meets a cancel is never lost") {
 }
 
 TEST_CASE("a predicate wait goes on until its predicate holds") {
+    const testing::VirtualClock clock;
     Conditional_variable condition;
     int count = 0;
     const Timer timer = call_every(1ms, [&] {
@@ -103,13 +107,15 @@ TEST_CASE("a predicate wait goes on until its predicate holds") {
         condition.notify_one();
     });
     condition.wait([&] { return count >= 3; });
-    CHECK(count >= 3);
+    CHECK(count == 3);
     CHECK(condition.wait_for(1h, [&] { return count >= 6; }));
     // Notifies do not start the time anew.
     CHECK_FALSE(condition.wait_for(5ms, [] { return false; }));
+    CHECK(clock.elapsed() == 11ms);
 }
 
 TEST_CASE("a timed predicate wait returns the predicate's last value") {
+    const testing::VirtualClock clock;
     Conditional_variable condition;
     bool ready = false;
     const Timer silent = call_after(0s, [&] { ready = true; });

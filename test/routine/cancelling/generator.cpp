@@ -92,6 +92,7 @@ TEST_CASE("a generator's body and items may be move-only") {
 }
 
 TEST_CASE("a generator may wait between items") {
+    const testing::VirtualClock clock;
     Generator<int> slow([](auto& yield) {
         this_routine::yield();
         yield(1);
@@ -104,6 +105,7 @@ TEST_CASE("a generator may wait between items") {
 }
 
 TEST_CASE("a generator's exception comes out of the step that met it, once") {
+    const testing::VirtualClock clock;
     const bool waits = GENERATE(false, true);
     Generator<int> failing([&](auto& yield) {
         yield(1);
@@ -116,6 +118,7 @@ TEST_CASE("a generator's exception comes out of the step that met it, once") {
 }
 
 TEST_CASE("leaving a generator early unwinds it, and its clean-up may wait") {
+    const testing::VirtualClock clock;
     bool unwound = false;
     const auto body = [&](auto& yield) {
         const OnExit clean_up([&] { sleep_for(1ms), unwound = true; });
@@ -129,6 +132,7 @@ TEST_CASE("leaving a generator early unwinds it, and its clean-up may wait") {
 }
 
 TEST_CASE("an item that comes after its step timed out goes to the next step") {
+    const testing::VirtualClock clock;
     Channel<int> channel(2);
     auto numbers = each_of(channel);
     CHECK_THROWS_AS(with_timeout(1ms, [&] { return numbers.next(); }), TimedOut);
@@ -154,6 +158,7 @@ TEST_CASE("a failure that no step met goes to the error handler") {
 }
 
 TEST_CASE("a timeout inside a generator does not make it run ahead") {
+    const testing::VirtualClock clock;
     Strings log;
     Generator<int> timed([&](auto& yield) {
         try {
@@ -163,12 +168,43 @@ TEST_CASE("a timeout inside a generator does not make it run ahead") {
         }
         yield(2);
     });
-    const auto first = timed.next();
-    log.clear();
+    CHECK(timed.next() == 1);
     sleep_for(51ms);
     CHECK(log.empty());
-    // On a stalled machine the timeout may have come before the first item.
-    if (first == 1) CHECK(timed.next() == 2);
+    CHECK(timed.next() == 2);
+    CHECK(log == Strings{"timed out"});
+}
+
+TEST_CASE("a timeout bounds a dropped generator that goes on yielding inside a Shield") {
+    bool timed_out = false;
+    {
+        Generator<int> stubborn([&](auto& yield) {
+            const Shield shield;
+            yield(0);
+            try {
+                with_timeout(1ms, [&] {
+                    for (;;) yield(1);
+                });
+            } catch (const TimedOut&) {
+                timed_out = true;
+            }
+        });
+        stubborn.next();
+    }
+    CHECK(timed_out);
+}
+
+TEST_CASE("a generator that its own body destroys ends the step that is running it") {
+    const bool waits = GENERATE(false, true);
+    std::optional<Generator<int>> numbers;
+    numbers.emplace([&](auto& yield) {
+        if (waits) this_routine::yield();
+        numbers.reset();
+        yield(1);
+    });
+    Generator<int>& doomed = *numbers;
+    CHECK_THROWS_AS(doomed.next(), TaskCancelled);
+    CHECK(Environment::current().routine_count() == 0);
 }
 
 TEST_CASE("a generator that is destroyed or shut down never looks complete") {
@@ -241,6 +277,7 @@ TEST_CASE("each routine and thread has its own routine local, made on first use"
 }
 
 TEST_CASE("routine locals are destroyed when the routine ends, newest first, and may wait meanwhile") {
+    const testing::VirtualClock clock;
     const bool cancel = GENERATE(false, true);
     Strings log;
     const auto logger = [&](const char* name) {

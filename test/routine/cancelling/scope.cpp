@@ -32,6 +32,7 @@ void fail_when_stopped() {
 }  // namespace
 
 TEST_CASE("a scope returns when its children, and those that they spawn, have ended") {
+    const testing::VirtualClock clock;
     Strings log;
     scope([&](Scope& s) {
         s.spawn([&] {
@@ -45,6 +46,7 @@ TEST_CASE("a scope returns when its children, and those that they spawn, have en
 }
 
 TEST_CASE("a child's failure cancels the body and the siblings, and is rethrown once they have ended") {
+    const testing::VirtualClock clock;
     int stopped = 0;
     const auto body = [&](Scope& s) {
         s.spawn(slow_to_stop(stopped));
@@ -57,6 +59,7 @@ TEST_CASE("a child's failure cancels the body and the siblings, and is rethrown 
 }
 
 TEST_CASE("the body's failure cancels the children, and those that have not started never run") {
+    const testing::VirtualClock clock;
     int stopped = 0;
     const auto body = [&](Scope& s) {
         s.spawn(slow_to_stop(stopped));
@@ -80,6 +83,7 @@ TEST_CASE("further failures, of a child or of the body, go to the error handler"
 }
 
 TEST_CASE("after cancel a scope returns normally, and later children never run") {
+    const testing::VirtualClock clock;
     const bool from_child = GENERATE(false, true);
     int stopped = 0;
     scope([&](Scope& s) {
@@ -108,6 +112,7 @@ TEST_CASE("a failure during clean-up is not hidden by a cancel or a timeout") {
 }
 
 TEST_CASE("a child's handle cancels that child alone, and outlives the scope") {
+    const testing::VirtualClock clock;
     int stopped = 0;
     bool sibling_ended = false;
     Child child;
@@ -126,6 +131,7 @@ TEST_CASE("a child's handle cancels that child alone, and outlives the scope") {
 }
 
 TEST_CASE("children may borrow the locals of a body that ends with join, however it ends") {
+    const testing::VirtualClock clock;
     const int way = GENERATE(0, 1, 2);
     Strings log;
     auto task = spawn([&] {
@@ -149,6 +155,7 @@ TEST_CASE("children may borrow the locals of a body that ends with join, however
 }
 
 TEST_CASE("a timeout unwinds scopes nested to any depth, innermost first") {
+    const testing::VirtualClock clock;
     constexpr int deepest = 200;
     int next_to_end = deepest;
     const auto nest = [&](auto& self, int depth) -> void {
@@ -176,6 +183,7 @@ TEST_CASE("cancelling an outer scope passes through an inner one, but not the ot
 }
 
 TEST_CASE("a scope works in a destructor while a cancel unwinds") {
+    const testing::VirtualClock clock;
     int ran = 0;
     const auto body = [&] {
         const OnExit clean_up([&] { scope([&](Scope& s) { s.spawn([&] { sleep_for(1ms), ++ran; }); }); });
@@ -208,6 +216,7 @@ TEST_CASE("a child cannot join its own parent") {
 }
 
 TEST_CASE("a scope that can never end names its children, and unwinds them") {
+    const testing::VirtualClock clock;
     int stopped = 0;
     const auto body = [&](Scope& s) { s.spawn(slow_to_stop(stopped), {.name = "stuck"}); };
     CHECK_THROWS_WITH(scope(body), contains("waiting on scope, held up by routine") && contains("stuck"));
@@ -230,6 +239,7 @@ TEST_CASE("a failure in a TaskGroup is reported at once and spares the rest") {
 }
 
 TEST_CASE("a cancelled TaskGroup starts nothing until it has been joined") {
+    const testing::VirtualClock clock;
     int stopped = 0;
     Strings log;
     TaskGroup group;
@@ -246,6 +256,7 @@ TEST_CASE("a cancelled TaskGroup starts nothing until it has been joined") {
 }
 
 TEST_CASE("a TaskGroup outlasts a join that times out, and its destructor cancels and waits") {
+    const testing::VirtualClock clock;
     int stopped = 0;
     {
         TaskGroup group;
@@ -258,6 +269,7 @@ TEST_CASE("a TaskGroup outlasts a join that times out, and its destructor cancel
 }
 
 TEST_CASE("a TaskGroup may be destroyed by one of its own tasks, or under a joiner") {
+    const testing::VirtualClock clock;
     int stopped = 0;
     std::optional<TaskGroup> group(std::in_place);
     group->spawn(slow_to_stop(stopped));

@@ -55,6 +55,7 @@ TEST_CASE("a deadline that has passed ends the first wait") {
 }
 
 TEST_CASE("a timeout that has ended leaves no timer and no cancellation behind") {
+    const testing::VirtualClock clock;
     with_timeout(1h, this_routine::yield);
     CHECK_THROWS_AS(with_timeout(1ms, wait_for_ever), TimedOut);
     CHECK_FALSE(this_routine::cancelled());
@@ -62,6 +63,7 @@ TEST_CASE("a timeout that has ended leaves no timer and no cancellation behind")
 }
 
 TEST_CASE("a late result is never discarded") {
+    const testing::VirtualClock clock;
     CHECK(with_timeout(1ms, [] { return is_cancelled(wait_for_ever) ? 7 : 0; }) == 7);
     CHECK_FALSE(this_routine::cancelled());
 }
@@ -84,6 +86,7 @@ TEST_CASE("a timeout reaches code that only computes, yields or suspends") {
 }
 
 TEST_CASE("of timeouts nested to any depth, the one that fired converts") {
+    const testing::VirtualClock clock;
     const int firing = GENERATE(0, 1, 50, 99);
     int converted_at = -1;
     const auto nest = [&](auto& self, int depth) -> void {
@@ -96,6 +99,7 @@ TEST_CASE("of timeouts nested to any depth, the one that fired converts") {
     };
     nest(nest, 0);
     CHECK(converted_at == firing);
+    CHECK(clock.elapsed() == 1ms);
 }
 
 TEST_CASE("when two nested timeouts have both fired, the outer one converts") {
@@ -114,6 +118,7 @@ TEST_CASE("a task's cancel passes through with_timeout, and the task counts as f
 }
 
 TEST_CASE("a timeout around a join leaves the task running") {
+    const testing::VirtualClock clock;
     Event go;
     auto task = spawn([&] { return go.wait(), 7; });
     CHECK_THROWS_AS(with_timeout(1ms, [&] { return task.join(); }), TimedOut);
@@ -122,6 +127,7 @@ TEST_CASE("a timeout around a join leaves the task running") {
 }
 
 TEST_CASE("a retry loop that swallows Cancelled meets it at every later wait, and destructors run once") {
+    const testing::VirtualClock clock;
     int swallowed = 0;
     int destroyed = 0;
     const auto retry = [&] {
@@ -145,6 +151,7 @@ TEST_CASE("a retry loop that swallows Cancelled meets it at every later wait, an
 }
 
 TEST_CASE("a Shield holds outer cancellation back until it ends") {
+    const testing::VirtualClock clock;
     Strings log;
     Event go;
     auto task = spawn([&] {
@@ -169,6 +176,7 @@ TEST_CASE("a Shield holds outer cancellation back until it ends") {
 }
 
 TEST_CASE("a timeout begun inside a Shield fires, whatever is held back outside") {
+    const testing::VirtualClock clock;
     CHECK_THROWS_AS(with_timeout(0s,
                                  [] {
                                      {
@@ -181,6 +189,7 @@ TEST_CASE("a timeout begun inside a Shield fires, whatever is held back outside"
 }
 
 TEST_CASE("with_timeout waits for destructors, which can wait and have timeouts of their own") {
+    const testing::VirtualClock clock;
     Strings log;
     const auto body = [&] {
         const OnExit clean_up([&] {
@@ -198,6 +207,7 @@ TEST_CASE("with_timeout waits for destructors, which can wait and have timeouts 
     };
     CHECK_THROWS_AS(with_timeout(1ms, body), TimedOut);
     CHECK(log == Strings{"slept", "gave up", "done"});
+    CHECK(clock.elapsed() == 4ms);
 }
 
 TEST_CASE("a cancel that comes while another exception unwinds waits until that is caught") {

@@ -126,6 +126,7 @@ TEST_CASE("parked senders and receivers are served first in, first out") {
 }
 
 TEST_CASE("timed and try calls tell nothing yet from closed") {
+    const testing::VirtualClock clock;
     Channel<std::string> channel(1);
     const std::string text = "text";
     const auto start = Clock::now();
@@ -134,7 +135,7 @@ TEST_CASE("timed and try calls tell nothing yet from closed") {
     CHECK(channel.send_until(text, start) == ChannelStatus::ok);
     CHECK(channel.try_send(text) == ChannelStatus::not_ready);
     CHECK(channel.send_for(text, 2ms) == ChannelStatus::not_ready);
-    CHECK(Clock::now() - start >= 4ms);
+    CHECK(clock.elapsed() == 4ms);
     channel.close();
     channel.close();
     CHECK(channel.try_send(text) == ChannelStatus::closed);

@@ -98,13 +98,14 @@ TEST_CASE("a waiter that is handed the mutex and then cancelled passes it on") {
     CHECK(line.log == Strings{"served", "next"});
 }
 
-TEST_CASE("timed locks give up, not early, and leave nothing behind") {
+TEST_CASE("timed locks give up on time, and leave nothing behind") {
+    const testing::VirtualClock clock;
     Line line;
     line.add<std::unique_lock>("holder");
     const auto start = Clock::now();
     CHECK_FALSE(std::unique_lock(line.mutex, 2ms).owns_lock());
     CHECK_FALSE(std::shared_lock(line.mutex, 2ms).owns_lock());
-    CHECK(Clock::now() - start >= 4ms);
+    CHECK(clock.elapsed() == 4ms);
     CHECK_FALSE(std::shared_lock(line.mutex, start).owns_lock());
     line.release.notify_all();
     CHECK(std::unique_lock(line.mutex, start + 1h).owns_lock());
@@ -132,6 +133,7 @@ TEST_CASE("a writer that std::lock went ahead of is next") {
 }
 
 TEST_CASE("relocking, and unlocking what one does not hold, are refused and change nothing") {
+    const testing::VirtualClock clock;
     SharedMutex mutex;
     CHECK_THROWS_WITH(mutex.unlock(), contains("does not hold"));
     CHECK_THROWS_WITH(mutex.unlock_shared(), contains("does not hold"));
@@ -217,6 +219,7 @@ TEST_CASE("a wait with a lock releases it meanwhile, and holds it again however 
 }
 
 TEST_CASE("timed and predicate waits with a lock test under that lock") {
+    const testing::VirtualClock clock;
     SharedMutex mutex;
     Conditional_variable cond;
     int stage = 0;
@@ -247,6 +250,7 @@ TEST_CASE("waiting with a mutex that one does not hold is refused") {
 }
 
 TEST_CASE("call_once runs once, while the other callers wait") {
+    const testing::VirtualClock clock;
     OnceFlag flag;
     int total = 0;
     const auto add = [&](std::unique_ptr<int> amount) { sleep_for(1ms), total += *amount; };

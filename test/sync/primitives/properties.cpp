@@ -43,11 +43,13 @@ public:
                 }
             }
         };
+        // Moved by hand, so that as many timeouts fire on a slow machine as on a fast one.
+        testing::VirtualClock clock;
         scope([&](Scope& s) {
             std::array<Child, 10> workers;
             for (Child& worker : workers) worker = s.spawn(work);
             for (int round = 0; round < rounds; ++round) {
-                for (int turn = 0; turn < 3; ++turn) this_routine::yield();
+                for (int turn = 0; turn < 3; ++turn) this_routine::yield(), clock.advance(10us);
                 meddle(round);
                 std::exchange(workers.at(below(workers.size())), s.spawn(work)).cancel();
             }

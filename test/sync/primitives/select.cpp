@@ -91,11 +91,12 @@ TEST_CASE("a select that is cancelled or broken leaves every queue") {
     CHECK_THROWS_WITH(selecting.join(), contains(cancel ? "cancelled" : "destroyed"));
 }
 
-TEST_CASE("the earliest timeout happens, not early, and only if no case is ready") {
+TEST_CASE("the earliest timeout happens, on time, and only if no case is ready") {
+    const testing::VirtualClock clock;
     Channel<int> channel(1);
     const auto start = Clock::now();
     CHECK(select(on_timeout(1h, ignore), on_receive(channel, ignore), on_deadline(start + 2ms, ignore)) == 2);
-    CHECK(Clock::now() - start >= 2ms);
+    CHECK(clock.elapsed() == 2ms);
     CHECK(select(on_receive(channel, ignore), on_timeout(-1s, ignore)) == 1);
     CHECK(select(on_timeout(0s, ignore), on_send(channel, 1, ignore)) == 1);
 }
@@ -138,6 +139,7 @@ TEST_CASE("selects that alternate do not fall into step and starve a case") {
 }
 
 TEST_CASE("a send case moves its value only if it happens") {
+    const testing::VirtualClock clock;
     Channel<Box> channel(1);
     Channel<Box> stuck;
     Box value = std::make_unique<int>(7);
@@ -184,6 +186,7 @@ TEST_CASE("a close gives a receive case nothing, and makes a send case throw") {
 }
 
 TEST_CASE("a select meets another select, but never itself") {
+    const testing::VirtualClock clock;
     Channel<int> channel;
     const auto either = [&](auto limit) {
         return select(on_send(channel, 1, ignore), on_receive(channel, ignore), on_timeout(limit, ignore));
@@ -213,6 +216,7 @@ TEST_CASE("a select takes a run-time number of cases, which can be used again") 
 }
 
 TEST_CASE("a run-time list may mix kinds of case, and may be empty beside others") {
+    const testing::VirtualClock clock;
     Channel<int> channel(1);
     std::vector<AnyCase> cases;
     CHECK_THROWS_WITH(select(cases), contains("at least one case"));
@@ -235,6 +239,7 @@ TEST_CASE("a task's end leaves its result or exception for join") {
 }
 
 TEST_CASE("a handler may wait, select again and throw") {
+    const testing::VirtualClock clock;
     Channel<int> channel;
     const auto sender = spawn([&] { channel.send(1), sleep_for(1ms), channel.send(2); });
     const auto inner = [](std::optional<int> value) { fail_with(std::to_string(*value)); };

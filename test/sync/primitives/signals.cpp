@@ -44,7 +44,8 @@ TEST_CASE("a permit goes to exactly one routine, whether a cancel comes before o
     CHECK_THROWS_AS(last.join(), BrokenWait);
 }
 
-TEST_CASE("timed waits give up, not early, and succeed once they can") {
+TEST_CASE("timed waits give up on time, and succeed once they can") {
+    const testing::VirtualClock clock;
     Semaphore semaphore;
     Event event;
     Latch latch(1);
@@ -54,9 +55,8 @@ TEST_CASE("timed waits give up, not early, and succeed once they can") {
         return std::vector{semaphore.try_acquire_for(1ms), event.wait_for(1ms), latch.wait_for(1ms),
                            future.wait_for(1ms)};
     };
-    const auto start = Clock::now();
     CHECK(outcomes() == std::vector(4, false));
-    CHECK(Clock::now() - start >= 4ms);
+    CHECK(clock.elapsed() == 4ms);
     semaphore.release();
     event.set();
     latch.count_down();
@@ -119,6 +119,7 @@ TEST_CASE("destroying an event or a latch breaks its waits") {
 }
 
 TEST_CASE("a future hands its value out once, even after a timeout and the promise's end") {
+    const testing::VirtualClock clock;
     std::optional<Promise<std::unique_ptr<int>>> promise(std::in_place);
     auto future = promise->get_future();
     CHECK_THROWS_AS(with_timeout(1ms, [&] { return future.get(); }), TimedOut);
