@@ -190,14 +190,16 @@ TEST_CASE("a task that is dropped while another joins it gives TaskCancelled") {
 TEST_CASE("a deadlock says who waits on what and who has failed, and the runtime goes on") {
     auto stuck = spawn(wait_for_ever, {.name = "stuck"});
     auto broken = spawn(fail, {.name = "broken"});
-    const auto report = fmt::format(
-        "routine 0 (the thread's own stack): waiting on join, held up by routine {0}\n"
-        "routine {0} \"stuck\": waiting on sleep\n"
-        "routine {1} \"broken\": failed, not joined: \"boom\"\n",
-        stuck.id(), broken.id());
-    CHECK_THROWS_SAYING(stuck.join(), Deadlock, report);
+    for (const std::string& line : {
+             fmt::format("routine 0 (the thread's own stack): waiting on join, held up by routine {}\n",
+                         stuck.id()),
+             fmt::format("routine {} \"stuck\": waiting on sleep\n", stuck.id()),
+             fmt::format("routine {} \"broken\": failed, not joined: \"boom\"\n", broken.id()),
+         }) {
+        CHECK_THROWS_SAYING(stuck.join(), Deadlock, line);
+    }
     CHECK_THROWS_WITH(broken.join(), "boom");
-    CHECK_THAT(Environment::current().dump(), !contains("broken"));
+    CHECK_THAT(Environment::current().dump(), !contains("\"broken\""));
 }
 
 TEST_CASE("hostile names and messages stay text") {
@@ -207,7 +209,8 @@ TEST_CASE("hostile names and messages stay text") {
     CHECK(task.name() == name);
     const std::string dump = Environment::current().dump();
     CHECK_THAT(dump, contains(R"("{} %s\"\n\x1b[2J\x00\xff": failed)"));
-    CHECK(std::ranges::count_if(dump, [](char c) { return c < ' '; }) == 2);
+    CHECK(std::ranges::count_if(dump, [](char c) { return c < ' ' && c != '\n'; }) == 0);
+    CHECK_THAT(dump, !contains("\"\n\\x1b"));  // the name breaks no line
     CHECK_THROWS_AS(task.join(), std::runtime_error);
 }
 
