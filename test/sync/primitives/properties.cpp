@@ -43,7 +43,7 @@ public:
                 }
             }
         };
-        // Moved by hand, so that as many timeouts fire on a slow machine as on a fast one.
+        // Advanced each turn, so that timeouts do not depend on the speed of the machine.
         testing::VirtualClock clock;
         scope([&](Scope& s) {
             std::array<Child, 10> workers;
