@@ -80,6 +80,8 @@ import('pkgconfig').generate(
   libraries: threads_dep,
 )
 
+subdir('poller' / 'hook')
+
 if not meson.is_subproject()
   if get_option('demos')
     subdir('demo')

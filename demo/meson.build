@@ -9,3 +9,8 @@ foreach host, needs : {'poll': '', 'asio': 'asio', 'glib': 'glib', 'libevent': '
     demos += {name: executable(name, 'hosts' / name + '.cpp', dependencies: [mayfly_dep, host_deps.get(needs, [])])}
   endif
 endforeach
+
+libcurl_dep = dependency('libcurl', required: false, include_type: 'system')
+if libcurl_dep.found()
+  demos += {'fetch_many': executable('fetch_many', 'fetch_many.cpp', dependencies: [mayfly_hook_dep, libcurl_dep])}
+endif

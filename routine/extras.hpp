@@ -35,6 +35,7 @@ struct Extras {
     Backtrace throw_site;
     const void* inherited_error = nullptr;  // another routine's exception that this one rethrew
     Backtrace inherited_site;
+    unsigned cooperative_guards = 0;  // see the libc hooks
 };
 
 }  // namespace mayfly::detail

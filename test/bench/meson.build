@@ -75,3 +75,4 @@ endif
 
 subdir('threads')
 subdir('network')
+subdir('hook')

@@ -154,4 +154,14 @@ TABLES: tuple[Table, ...] = (
             Row("threads: channel, capacity 1,024", "thread_channel", 1_024),
         ),
     ),
+    Comparison(
+        "Blocking calls: threads without the hooks, and routines with them",
+        peers=(Program("plain", "hook/bench_plain"),),
+        subjects=(Program("hooked", "hook/bench_hooked"),),
+        rows=(
+            Row("hooks: a call outside a guard", "outside_guard"),
+            Row("hooks: a ready send or recv", "ready_socket"),
+            Row("hooks: 200 hiredis clients, CPU per request", "hiredis", 200, Times(1)),
+        ),
+    ),
 )

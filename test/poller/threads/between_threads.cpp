@@ -13,9 +13,9 @@
 #include <mayfly/this_routine.hpp>
 #include <mayfly/thread_channel.hpp>
 
-#include "forked.hpp"
 #include "support/catch.hpp"
 #include "support/failures.hpp"
+#include "support/forked.hpp"
 #include "support/fresh_thread.hpp"
 
 using namespace mayfly;

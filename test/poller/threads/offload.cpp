@@ -16,8 +16,8 @@
 #include <mayfly/task.hpp>
 #include <mayfly/this_routine.hpp>
 
-#include "forked.hpp"
 #include "support/catch.hpp"
+#include "support/forked.hpp"
 #include "support/fresh_thread.hpp"
 
 using namespace mayfly;

@@ -12,8 +12,8 @@
 #include <mayfly/this_routine.hpp>
 #include <mayfly/thread_channel.hpp>
 
-#include "forked.hpp"
 #include "support/catch.hpp"
+#include "support/forked.hpp"
 #include "support/fresh_thread.hpp"
 #include "support/process.hpp"
 
