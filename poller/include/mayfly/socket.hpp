@@ -34,9 +34,10 @@ struct SocketOptions {
 
 namespace detail {
 
-Address local_address_of(const Watch& watch);
-int option_of(const Watch& watch, int level, int name);
-void set_option_of(const Watch& watch, int level, int name, int value);
+// Inline code calls these, and they would otherwise be hidden along with `Watch`.
+[[gnu::visibility("default")]] Address local_address_of(const Watch& watch);
+[[gnu::visibility("default")]] int option_of(const Watch& watch, int level, int name);
+[[gnu::visibility("default")]] void set_option_of(const Watch& watch, int level, int name, int value);
 
 /// Adds the calls that every socket has. None of them waits.
 template <std::derived_from<WatchedDescriptor> Base>
