@@ -4,9 +4,18 @@
 #include <gnu/lib-names.h>
 
 #include <cerrno>
-#include <cstdio>
+#include <utility>
 
 #include "report.hpp"
+
+// The hooked functions whose buffers a sanitizer checks. A static one does not export its wrappers to dlsym.
+// clang-format off
+#define MAYFLY_CHECKED(each) each(read) each(readv) each(recv) each(recvfrom) each(recvmsg) each(recvmmsg) \
+    each(write) each(writev) each(send) each(sendto) each(sendmsg) each(sendmmsg) each(accept) each(accept4) \
+    each(poll) each(ppoll) each(getaddrinfo)
+// clang-format on
+#define MAYFLY_DECLARE(function) extern "C" [[gnu::weak]] void __interceptor_##function();
+MAYFLY_CHECKED(MAYFLY_DECLARE)
 
 namespace mayfly::hook::libc {
 namespace {
@@ -26,12 +35,15 @@ const void* module_of(const void* address) noexcept {
 }
 
 /// A sanitizer that is linked into the same file has lost its wrapper's usual name to the hook.
-void* displaced_wrapper(const char* name) noexcept {
-    std::array<char, 40> alias{};
-    std::snprintf(alias.data(), alias.size(), "__interceptor_%s", name);
-    void* wrapper = dlsym(RTLD_DEFAULT, alias.data());
-    if (wrapper == nullptr) dlerror();  // or the program would take it for its own error
-    return wrapper != nullptr && module_of(wrapper) == module_of(&addresses) ? wrapper : nullptr;
+void* displaced_wrapper(std::string_view name) noexcept {
+#define MAYFLY_ENTRY(function) {#function, __interceptor_##function},
+    const std::initializer_list<std::pair<std::string_view, void (*)()>> wrappers{
+        MAYFLY_CHECKED(MAYFLY_ENTRY)};
+    for (const auto& [wrapped, wrapper] : wrappers) {
+        auto* address = reinterpret_cast<void*>(wrapper);
+        if (wrapped == name && module_of(address) == module_of(&addresses)) return address;
+    }
+    return nullptr;
 }
 
 // Up front, since a signal handler may make the first call. Earlier initialisers find what they need

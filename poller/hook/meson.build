@@ -19,6 +19,7 @@ hook_objects = static_library(
 
 hook_settings = {
   'link_whole': hook_objects,
+  'include_directories': include_directories('include'),  # for the uninstalled pkg-config file
   'dependencies': [fmt_dep, threads_dep],
   'link_args': library_link_args,
 }

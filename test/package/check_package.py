@@ -50,11 +50,19 @@ class Installed(unittest.TestCase):
             raise AssertionError(f"{command} failed:\n{result.stdout}{result.stderr}")
         return result.stdout
 
-    def build(self, name: str, *flags: str) -> Path:
-        cflags, libs = (shlex.split(self.output("pkg-config", part, "mayfly")) for part in ("--cflags", "--libs"))
+    def build(self, name: str, *flags: str, package: str = "mayfly", source: Path = PROGRAM) -> Path:
+        cflags, libs = (shlex.split(self.output("pkg-config", part, package)) for part in ("--cflags", "--libs"))
         run_paths = [f"-Wl,-rpath,{flag[2:]}" for flag in libs if flag.startswith("-L")]
-        self.output(*COMPILER, "-std=c++20", *flags, PROGRAM, "-o", name, *cflags, *libs, *run_paths)
+        self.output(*COMPILER, "-std=c++20", *flags, source, "-o", name, *cflags, *libs, *run_paths)
         return self.folder / name
+
+    def build_hooked(self, *flags: str) -> Path:
+        return self.build("hooked", *flags, package="mayfly-hook", source=PROGRAM.with_name("hooked.cpp"))
+
+    def assert_hooks_keep_address_sanitizer(self, *flags: str) -> None:
+        program = self.build_hooked("-fsanitize=address", *flags)
+        self.assert_silent(program)
+        self.assert_reports("heap-buffer-overflow", program, "overflow")
 
     def assert_silent(self, *command: Argument) -> None:
         result = self.execute(*command)
@@ -99,6 +107,10 @@ class Static(Installed):
         self.assert_reports("heap-use-after-free", *after_return, "use-after-free")
         self.assert_reports("detected memory leaks", *after_return, "leak")
 
+    def test_the_hooks_work_hardened_and_beside_a_static_address_sanitizer(self) -> None:
+        self.assert_silent(self.build_hooked(*HARDENED))
+        self.assert_hooks_keep_address_sanitizer("-static-libasan")
+
     def test_thread_sanitizer_reports_a_planted_race_and_nothing_else(self) -> None:
         # Older releases of it cannot start under the address randomisation of newer kernels.
         program = ["setarch", "-R", self.build("tsan", "-fsanitize=thread")]
@@ -120,6 +132,9 @@ class Shared(Installed):
         program = self.build("program")
         self.assertIn("libmayfly.so", self.output("readelf", "-d", program))
         self.assert_silent(program)
+
+    def test_the_hooks_work_behind_address_sanitizer(self) -> None:
+        self.assert_hooks_keep_address_sanitizer()
 
     def test_a_plug_in_loads_it(self) -> None:
         self.assert_silent(sys.executable, "-c", LOAD_PLUG_IN, self.build("plug-in.so", "-shared", "-fPIC"))
