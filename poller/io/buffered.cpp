@@ -4,27 +4,14 @@
 
 #include <fmt/format.h>
 
-#include <mayfly/wait.hpp>
+#include <mayfly/cancel.hpp>
+
+#include "scheduler.hpp"
 
 namespace mayfly {
 namespace {
 
 constexpr auto npos = std::string_view::npos;
-
-/// One call of a reader or writer. A second would move the buffer from under a first that waits.
-class Call : detail::Pinned {
-public:
-    explicit Call(bool& busy) : busy_(busy) {
-        checkpoint();
-        if (std::exchange(busy, true))
-            detail::misuse(
-                "two routines use one BufferedReader or BufferedWriter at once; guard it with a Mutex");
-    }
-    ~Call() { busy_ = false; }
-
-private:
-    bool& busy_;
-};
 
 void check_delimiter(std::string_view delimiter) {
     if (delimiter.empty()) detail::misuse("a delimiter cannot be empty");
@@ -46,8 +33,56 @@ void check_length(std::size_t length, std::size_t limit, std::string_view delimi
 
 namespace detail {
 
+/// One call of a reader or writer. A second would move the buffer from under a first that waits.
+class ByteQueue::Call : Pinned {
+public:
+    explicit Call(ByteQueue& queue) : queue_(&queue) {
+        running().check_cancelled();
+        if (queue.call_ != nullptr)
+            misuse("two routines use one BufferedReader or BufferedWriter at once; guard it with a Mutex");
+        queue.call_ = this;
+    }
+    ~Call() {
+        if (queue_ != nullptr) queue_->call_ = nullptr;
+    }
+
+    /// Makes a step that may let other routines run, and so destroy the queue.
+    template <std::invocable Step>
+    void wait_on(Step step) {
+        try {
+            step();
+        } catch (const Cancelled&) {
+            if (!region_.alone_cancelled()) throw;
+        }
+        if (queue_ == nullptr)
+            throw BrokenWait("mayfly: a BufferedReader or BufferedWriter was destroyed during this call");
+        had_turn_ = true;
+    }
+
+    /// Comes once the buffer alone can finish the call, since the stream may not outlast the yield.
+    void share_thread() {
+        if (!had_turn_) wait_on(checkpoint);
+    }
+
+    /// The queue is being destroyed.
+    void interrupt() noexcept {
+        inherited_block_ = std::move(std::exchange(queue_, nullptr)->block_);
+        if (Scheduler::is_here_or_abort(region_.routine().scheduler)) region_.cancel();
+    }
+
+private:
+    Region region_{false};
+    ByteQueue* queue_;                  // null once it has been destroyed
+    decltype(block_) inherited_block_;  // the stream may still be using it
+    bool had_turn_ = false;
+};
+
 ByteQueue::ByteQueue(std::size_t usual_capacity) : usual_capacity_(usual_capacity) {
     if (usual_capacity == 0) misuse("a buffer's capacity cannot be zero");
+}
+
+ByteQueue::~ByteQueue() {
+    if (call_ != nullptr) call_->interrupt();
 }
 
 std::span<char> ByteQueue::room(std::size_t least) {
@@ -79,37 +114,49 @@ void ByteQueue::trim() noexcept {
 }  // namespace detail
 
 void BufferedWriter::write_all(std::string_view data) {
-    if (!buffered().empty() && buffered().size() + data.size() > queue_.usual_capacity()) flush();
-    const Call call(busy_);
+    Call call(queue_);
+    if (buffered().size() + data.size() > queue_.usual_capacity()) drain(call);
+    call.share_thread();
     std::ranges::copy(data, queue_.room(data.size()).begin());
     queue_.add(data.size());
 }
 
 void BufferedWriter::flush() {
-    const Call call(busy_);
-    while (!buffered().empty()) queue_.drop(write_(stream_, buffered()));
+    Call call(queue_);
+    drain(call);
+    call.share_thread();
+}
+
+void BufferedWriter::drain(Call& call) {
+    for (std::size_t count = 0; !buffered().empty();) {
+        call.wait_on([&] { count = write_(stream_, buffered()); });
+        queue_.drop(count);
+    }
     queue_.trim();
 }
 
-bool BufferedReader::fill() {
-    if (tied_ != nullptr && !tied_->buffered().empty()) tied_->flush();
-    const std::size_t count = read_(stream_, queue_.room(1));
+bool BufferedReader::fill(Call& call) {
+    if (tied_ != nullptr && !tied_->buffered().empty()) call.wait_on([this] { tied_->flush(); });
+    std::size_t count = 0;
+    call.wait_on([&] { count = read_(stream_, queue_.room(1)); });
     queue_.add(count);
     return count != 0;
 }
 
-std::size_t BufferedReader::find(std::string_view delimiter, std::size_t limit, bool allow_return) {
+std::size_t BufferedReader::find(Call& call, std::string_view delimiter, std::size_t limit,
+                                 bool allow_return) {
     for (std::size_t from = 0;;) {
         const std::string_view bytes = buffered();
         const std::size_t found = bytes.find(delimiter, from);
         from = found != npos ? found : earliest_start(bytes, delimiter);
         const bool after_return = allow_return && bytes.substr(0, from).ends_with('\r');
         check_length(after_return ? from - 1 : from, limit, delimiter);
-        if (found != npos || !fill()) return found;
+        if (found != npos || !fill(call)) return found;
     }
 }
 
-std::string BufferedReader::take(std::size_t count, std::size_t dropped_after) {
+std::string BufferedReader::take(Call& call, std::size_t count, std::size_t dropped_after) {
+    call.share_thread();
     std::string taken(buffered().substr(0, count));
     queue_.drop(count + dropped_after);
     queue_.trim();
@@ -117,35 +164,36 @@ std::string BufferedReader::take(std::size_t count, std::size_t dropped_after) {
 }
 
 std::optional<std::string> BufferedReader::read_line(std::size_t limit) {
-    const Call call(busy_);
-    if (const std::size_t end = find("\n", limit, true); end != npos)
-        return buffered().substr(0, end).ends_with('\r') ? take(end - 1, 2) : take(end, 1);
+    Call call(queue_);
+    if (const std::size_t end = find(call, "\n", limit, true); end != npos)
+        return buffered().substr(0, end).ends_with('\r') ? take(call, end - 1, 2) : take(call, end, 1);
     if (buffered().empty()) return std::nullopt;
     check_length(buffered().size(), limit, "\n");
-    return take(buffered().size(), 0);
+    return take(call, buffered().size(), 0);
 }
 
 std::optional<std::string> BufferedReader::read_until(std::string_view delimiter, std::size_t limit) {
     check_delimiter(delimiter);
-    const Call call(busy_);
-    if (const std::size_t end = find(delimiter, limit, false); end != npos)
-        return take(end, delimiter.size());
+    Call call(queue_);
+    if (const std::size_t end = find(call, delimiter, limit, false); end != npos)
+        return take(call, end, delimiter.size());
     if (buffered().empty()) return std::nullopt;
     throw EndOfStream(fmt::format("mayfly: cannot read up to {:?}: the stream ended after {} bytes",
                                   delimiter, buffered().size()));
 }
 
 std::string BufferedReader::read_exact(std::size_t count) {
-    const Call call(busy_);
+    Call call(queue_);
     while (buffered().size() < count) {
-        if (!fill()) detail::throw_end_of_stream("the stream", buffered().size(), count);
+        if (!fill(call)) detail::throw_end_of_stream("the stream", buffered().size(), count);
     }
-    return take(count, 0);
+    return take(call, count, 0);
 }
 
 std::size_t BufferedReader::read_some(std::span<char> buffer) {
-    const Call call(busy_);
-    if (buffer.empty() || (buffered().empty() && !fill())) return 0;
+    Call call(queue_);
+    if (buffer.empty() || (buffered().empty() && !fill(call))) return 0;
+    call.share_thread();
     const std::size_t count = buffered().copy(buffer.data(), buffer.size());
     queue_.drop(count);
     queue_.trim();
@@ -154,12 +202,13 @@ std::size_t BufferedReader::read_some(std::span<char> buffer) {
 
 bool BufferedReader::skip_until(std::string_view delimiter) {
     check_delimiter(delimiter);
-    const Call call(busy_);
+    Call call(queue_);
     std::size_t found = 0;
     while ((found = buffered().find(delimiter)) == npos) {
         queue_.drop(earliest_start(buffered(), delimiter));
-        if (!fill()) break;
+        if (!fill(call)) break;
     }
+    call.share_thread();
     queue_.drop(found != npos ? found + delimiter.size() : buffered().size());
     queue_.trim();
     return found != npos;

@@ -22,10 +22,13 @@ public:
 namespace detail {
 
 /// Bytes that come in at the back and leave at the front. Memory is taken at first use.
-class ByteQueue {
+class ByteQueue : Pinned {
 public:
+    class Call;
+
     /// Throws `UsageError` for zero.
     explicit ByteQueue(std::size_t usual_capacity);
+    ~ByteQueue();
 
     [[nodiscard]] std::string_view bytes() const noexcept { return {block_.get() + begin_, end_ - begin_}; }
     [[nodiscard]] std::size_t usual_capacity() const noexcept { return usual_capacity_; }
@@ -42,6 +45,7 @@ private:
     std::size_t end_ = 0;
     std::size_t capacity_ = 0;
     std::size_t usual_capacity_;
+    Call* call_ = nullptr;
 };
 
 inline constexpr std::size_t default_buffer_size = 16384;
@@ -49,7 +53,8 @@ inline constexpr std::size_t default_buffer_size = 16384;
 }  // namespace detail
 
 /// Gathers small writes to any stream, which it borrows. One routine uses it at a time. Destroying it
-/// discards what has not been flushed, since a destructor could not report a failure.
+/// discards what has not been flushed, since a destructor could not report a failure. It ends a call that
+/// waits with `BrokenWait`.
 class BufferedWriter : detail::Pinned {
 public:
     template <WriteStream S>
@@ -74,14 +79,18 @@ public:
     [[nodiscard]] std::string_view buffered() const noexcept { return queue_.bytes(); }
 
 private:
+    using Call = detail::ByteQueue::Call;
+
+    void drain(Call& call);
+
     void* stream_;
     std::size_t (*write_)(void*, std::string_view);
     detail::ByteQueue queue_;
-    bool busy_ = false;
 };
 
 /// Reads lines and records from any stream, which it borrows. One routine uses it at a time. A call that
 /// throws, `Cancelled` included, has consumed nothing: what it read is in the buffer for the next.
+/// Destroying the reader ends a call that waits with `BrokenWait`.
 class BufferedReader : detail::Pinned {
 public:
     /// The buffer outgrows `capacity` only while one line or record needs it to.
@@ -118,17 +127,18 @@ public:
     void tie(BufferedWriter& writer) noexcept { tied_ = &writer; }
 
 private:
+    using Call = detail::ByteQueue::Call;
+
     /// False at the end of the stream.
-    bool fill();
+    bool fill(Call& call);
     /// Where the delimiter starts, or `npos` at the end of the stream.
-    std::size_t find(std::string_view delimiter, std::size_t limit, bool allow_return);
-    std::string take(std::size_t count, std::size_t dropped_after);
+    std::size_t find(Call& call, std::string_view delimiter, std::size_t limit, bool allow_return);
+    std::string take(Call& call, std::size_t count, std::size_t dropped_after);
 
     void* stream_;
     std::size_t (*read_)(void*, std::span<char>);
     BufferedWriter* tied_ = nullptr;
     detail::ByteQueue queue_;
-    bool busy_ = false;
 };
 
 }  // namespace mayfly

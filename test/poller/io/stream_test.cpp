@@ -97,6 +97,15 @@ auto persist(F call) {
     }
 }
 
+/// What a server keeps for each client.
+struct Session {
+    explicit Session(UnixStream socket) : stream(std::make_unique<UnixStream>(std::move(socket))) {}
+
+    std::unique_ptr<UnixStream> stream;
+    std::unique_ptr<BufferedReader> in = std::make_unique<BufferedReader>(*stream, 8);
+    std::unique_ptr<BufferedWriter> out = std::make_unique<BufferedWriter>(*stream, 8);
+};
+
 }  // namespace
 
 TEST_CASE("pipes, FIFOs and sockets that block carry more than they hold without stalling the thread") {
@@ -225,4 +234,62 @@ TEST_CASE("a tied writer holds replies back only while requests are in the buffe
     });
     CHECK(read_some(ends.second) == "a!b!");
     CHECK_THROWS_WITH(requests.read_line(80), contains("two routines"));
+}
+
+TEST_CASE("a reader or writer that is destroyed under a parked call makes it throw") {
+    auto ends = UnixStream::pair();
+    Session session(std::move(ends.first));
+    auto reading = parked([&] { return session.in->read_line(80); });
+    session.out->write_all(std::string(4 << 20, 'x'));
+    auto writing = spawn([&] { session.out->flush(); });
+    wait_readable(ends.second.fd());
+    session.in.reset();
+    session.out.reset();
+
+    const bool stream_too = GENERATE(false, true);
+    ends.second.write_all("late\n");
+    if (stream_too) session.stream.reset();
+    CHECK_THROWS_AS(reading.join(), BrokenWait);
+    CHECK_THROWS_AS(writing.join(), BrokenWait);
+    if (!stream_too) CHECK(read_some(*session.stream) == "late\n");
+}
+
+TEST_CASE("a call that yields for fairness outlasts its stream, reader or writer") {
+    using Use = void (*)(Session&);
+    const Use use = GENERATE(
+        as<Use>(),  //
+        [](Session& session) { static_cast<void>(session.in->read_line(80)); },
+        [](Session& session) { static_cast<void>(session.in->read_exact(3)); },
+        [](Session& session) { static_cast<void>(read_some(*session.in)); },
+        [](Session& session) { session.in->skip_until("\n"); },
+        [](Session& session) { session.out->write_all("abc"); },
+        [](Session& session) { session.stream->write_all("abc"); },
+        [](Session& session) { select(on_readable(*session.stream, [] {})); });
+    const bool only_stream = GENERATE(false, true);
+    int interrupted = 0;
+    testing::explore(
+        [&] {
+            auto ends = UnixStream::pair();
+            for (int i = 0; i < 40; ++i) ends.second.write_all("a\nb\n");
+            Session session(std::move(ends.first));
+            auto user = spawn([&] {
+                try {
+                    for (int i = 0; i < 20 && session.stream != nullptr; ++i) use(session);
+                } catch (const BrokenWait&) {
+                    ++interrupted;
+                } catch (const std::system_error& error) {
+                    if (error.code() != std::errc::bad_file_descriptor) throw;
+                    ++interrupted;
+                }
+            });
+            for (int i = 0; i < 3; ++i) this_routine::yield();
+            session.stream.reset();
+            if (!only_stream) {
+                session.in.reset();
+                session.out.reset();
+            }
+            user.join();
+        },
+        {.runs = 40});
+    CHECK(interrupted > 0);
 }
