@@ -85,10 +85,24 @@ public:
     [[nodiscard]] std::size_t size() const { return state_->size(); }
     [[nodiscard]] std::size_t capacity() const noexcept { return state_->capacity(); }
 
-    using Iterator = detail::ChannelIterator<detail::ThreadChannelState<T>, T>;
+    /// It counts as a copy of the channel.
+    class Iterator : public detail::ChannelIterator<detail::ThreadChannelState<T>, T> {
+    public:
+        explicit Iterator(const ThreadChannel& channel) noexcept
+            : Iterator::ChannelIterator(*channel.state_), state_(channel.state_) {}
+
+        Iterator& operator++() {
+            Iterator::ChannelIterator::operator++();
+            return *this;
+        }
+        void operator++(int) { ++*this; }
+
+    private:
+        std::shared_ptr<detail::ThreadChannelState<T>> state_;
+    };
 
     /// A range-for receives until the channel is closed and drained. Never waits.
-    [[nodiscard]] Iterator begin() const noexcept { return Iterator(*state_); }
+    [[nodiscard]] Iterator begin() const noexcept { return Iterator(*this); }
     [[nodiscard]] std::default_sentinel_t end() const noexcept { return {}; }
 
 private:

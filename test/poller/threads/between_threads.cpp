@@ -10,6 +10,7 @@
 #include <mayfly/offload.hpp>
 #include <mayfly/scope.hpp>
 #include <mayfly/task.hpp>
+#include <mayfly/testing.hpp>
 #include <mayfly/this_routine.hpp>
 #include <mayfly/thread_channel.hpp>
 
@@ -263,4 +264,58 @@ TEST_CASE("under constant timeouts and cancels at both ends, each value arrives 
     received[0].insert(received[0].end(), received[1].begin(), received[1].end());
     std::ranges::sort(received[0]);
     CHECK(received[0] == first_numbers(2 * each));
+}
+
+TEST_CASE("a call that yields for fairness keeps the channel when its last copy is destroyed") {
+    const bool sends = GENERATE(false, true);
+    int interrupted = 0;
+    int lost = 0;
+    testing::explore(
+        [&] {
+            std::optional<ThreadChannel<std::shared_ptr<int>>> channel(40);
+            const auto token = std::make_shared<int>();
+            for (int i = 0; i < 20; ++i) channel->send(token);
+            bool in_call = false;
+            auto user = spawn([&] {
+                for (int i = 0; i < 10 && channel; ++i) {
+                    in_call = true;
+                    sends ? channel->send(token) : static_cast<void>(channel->receive());
+                    in_call = false;
+                }
+            });
+            this_routine::yield();
+            channel.reset();
+            interrupted += static_cast<int>(in_call);
+            lost += static_cast<int>(in_call && token.use_count() < 10);
+            user.join();
+        },
+        {.runs = 40});
+    CHECK(interrupted > 0);
+    CHECK(lost == 0);
+}
+
+TEST_CASE("a range-for drains the channel even if every copy is destroyed meanwhile") {
+    static_assert(std::ranges::input_range<ThreadChannel<Box>>);
+    auto channel = std::make_unique<ThreadChannel<int>>(3);
+    std::vector<int> received;
+    auto receiver = spawn([&] {
+        for (const int value : *channel) received.push_back(value);
+    });
+    this_routine::yield();
+    for (int i = 0; i < 3; ++i) REQUIRE(channel->try_send(i) == ChannelStatus::ok);
+    channel->close();
+    channel.reset();
+    receiver.join();
+    CHECK(received == first_numbers(3));
+}
+
+TEST_CASE("a receiver may destroy the channel as soon as another thread's close has woken it") {
+    for (int round = 0; round < 200; ++round) {
+        auto channel = std::make_unique<ThreadChannel<int>>();
+        std::jthread closer;
+        auto starter =
+            spawn([&] { closer = std::jthread([borrowed = channel.get()] { borrowed->close(); }); });
+        REQUIRE_FALSE(channel->receive());
+        channel.reset();
+    }
 }

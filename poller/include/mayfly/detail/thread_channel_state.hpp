@@ -21,12 +21,13 @@ public:
 
     /// Without a deadline it neither waits nor looks at cancellation.
     ChannelStatus send(T& value, std::optional<Deadline> deadline) {
+        Share keep;
         Wakeup wakeup;
         Lock lock(mutex_, std::defer_lock);
         const auto ready = [this] {
             return first(receivers_) != nullptr || buffer_.size() < capacity_ || closed_;
         };
-        if (!lock_and_ask(lock, deadline.has_value(), ready)) {
+        if (!lock_and_ask(lock, keep, deadline.has_value(), ready)) {
             if (!deadline) return ChannelStatus::not_ready;
             return wait(lock, senders_, "ThreadChannel::send", *deadline, std::addressof(value), nullptr);
         }
@@ -41,10 +42,11 @@ public:
     }
 
     ChannelStatus receive_into(std::optional<T>& value, std::optional<Deadline> deadline) {
+        Share keep;
         Wakeup wakeup;
         Lock lock(mutex_, std::defer_lock);
         const auto ready = [this] { return first(senders_) != nullptr || buffer_.size() != 0 || closed_; };
-        if (!lock_and_ask(lock, deadline.has_value(), ready)) {
+        if (!lock_and_ask(lock, keep, deadline.has_value(), ready)) {
             if (!deadline) return ChannelStatus::not_ready;
             return wait(lock, receivers_, "ThreadChannel::receive", *deadline, nullptr, &value);
         }
@@ -65,6 +67,8 @@ public:
     }
 
     void close() {
+        // The first waiter to wake may destroy the copy that this was called on.
+        const Share keep = this->shared_from_this();
         const Lock lock(mutex_);
         closed_ = true;
         while (first(receivers_) != nullptr) release_first(receivers_, ChannelStatus::closed);
@@ -93,19 +97,22 @@ private:
         void operator()(RemoteWait* wait) const noexcept { wait->wake(); }
     };
 
+    using Share = std::shared_ptr<ThreadChannelState>;
     using Lock = std::unique_lock<std::mutex>;
     using Waiters = List<Waiter, &Waiter::links>;
     using Wakeup = std::unique_ptr<RemoteWait, Wake>;
 
-    /// `ready_now`, with the lock held while it asks and on return, but never across a yield.
+    /// `ready_now`, with the lock held while it asks and on return, but never across a yield. The
+    /// caller's copy of the channel may be destroyed during one, so it fills `keep` first.
     template <std::predicate Ready>
-    static bool lock_and_ask(Lock& lock, bool can_wait, Ready ready) {
+    bool lock_and_ask(Lock& lock, Share& keep, bool can_wait, Ready ready) {
         const bool as_routine = can_wait && here.running != nullptr;
         if (as_routine) here.running->check_cancelled();
         lock.lock();
         if (!ready()) return false;
         if (!as_routine || --here.slices_left > 0) return true;
         lock.unlock();
+        keep = this->shared_from_this();
         share_thread({is_same, nullptr});
         lock.lock();
         return ready();
