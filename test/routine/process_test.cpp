@@ -8,6 +8,7 @@
 
 #include "support/catch.hpp"
 #include "support/process.hpp"
+#include "support/reports.hpp"
 
 using namespace support;
 
@@ -45,7 +46,7 @@ TEST_CASE("an overflow stops at either kind of guard, and names the routine") {
     CAPTURE(scenario, kernel);
     const Outcome run = play(scenario, kernel);
     CHECK(run.status == -SIGSEGV);
-    CHECK_THAT(run.err,
+    CHECK_THAT(headlines(run.err),
                Catch::Matchers::Matches("mayfly: routine [0-9]+ \"parser\" overflowed its 32 KiB stack; "
                                         "give it more with Options::stack_size\n"));
 }
@@ -53,7 +54,7 @@ TEST_CASE("an overflow stops at either kind of guard, and names the routine") {
 TEST_CASE("a hostile name stays text in the overflow report") {
     const Outcome run = play("overflow with a hostile name");
     CHECK_THAT(run.err, contains(R"("{}%n\n\x1b)") && contains("overflowed"));
-    CHECK(std::ranges::count_if(run.err, [](char c) { return c < ' '; }) == 1);
+    CHECK(std::ranges::count_if(headlines(run.err), [](char c) { return c < ' '; }) == 1);
 }
 
 TEST_CASE("other causes of SIGSEGV end the process as they always would") {
@@ -104,7 +105,7 @@ TEST_CASE("with no address space, creation throws while routines and timers go o
 
 TEST_CASE("by default a failure is printed as text, and the other routines run on") {
     const Outcome run = play("the default handler");
-    CHECK(run.err == R"(mayfly: routine 1 "a\"b" failed: "{} %s\n\x1b")" + std::string("\n"));
+    CHECK(headlines(run.err) == R"(mayfly: routine 1 "a\"b" failed: "{} %s\n\x1b")" + std::string("\n"));
     CHECK(run.out == "slept\n");
 }
 

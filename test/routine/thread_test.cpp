@@ -15,6 +15,7 @@
 #include "support/failures.hpp"
 #include "support/fresh_thread.hpp"
 #include "support/process.hpp"
+#include "support/reports.hpp"
 
 using namespace mayfly;
 using namespace support;
@@ -55,7 +56,7 @@ TEST_CASE("every touch from another thread is refused, and changes nothing") {
     Parked parked;
     Environment& environment = Environment::current();
     EventLoop& loop = EventLoop::current();
-    const std::string before = environment.dump();
+    const std::string before = headlines(environment.dump());
     const bool has_environment = GENERATE(false, true);
     on_fresh_thread([&] {
         if (has_environment) CHECK(&Environment::current() != &environment);
@@ -75,7 +76,7 @@ TEST_CASE("every touch from another thread is refused, and changes nothing") {
         refused([&] { loop.loop(); });
         refused([&] { parked.waiter.join(); });
     });
-    CHECK(environment.dump() == before);
+    CHECK(headlines(environment.dump()) == before);
     parked.condition.notify_one();
     CHECK_NOTHROW(parked.joiner.join());
 }
@@ -116,8 +117,9 @@ TEST_CASE("a result or failure outlasts its thread") {
     const Failures failures;
     CHECK(ended([] { return 7; }).join() == 7);
     CHECK_THROWS_WITH(ended(fail).join(), "boom");
+    // Its thread printed it on the way out, so dropping the handle does not report it again.
     static_cast<void>(ended(fail));
-    CHECK(failures.messages() == Strings{"boom"});
+    CHECK(failures.all.empty());
 }
 
 TEST_CASE("a thread-local's destructor may use routines after the environment has gone") {

@@ -12,6 +12,7 @@
 
 #include "support/actions.hpp"
 #include "support/catch.hpp"
+#include "support/reports.hpp"
 
 using namespace mayfly;
 using namespace support;
@@ -159,7 +160,7 @@ TEST_CASE("the dump shows a primitive's own word, its holders and the deadline")
     const auto task = spawn([&] { queue.wait("the gate", Deadline::after(1h), {}, &owners); });
     const Routine unstarted(do_nothing, {.name = "later"});
     yield();
-    CHECK(Environment::current().dump() ==
+    CHECK(headlines(Environment::current().dump()) ==
           fmt::format("routine 0 (the thread's own stack): running\n"
                       "routine {}: waiting on the gate, held up by routine 3, routine 5, with a deadline\n"
                       "routine {} \"later\": created\n",

@@ -65,6 +65,8 @@ void burst() {
 }
 
 const Scenario many("a burst", [] {
+    // The Deadlock below has a backtrace, and the symbols loaded for the first one stay in memory.
+    static_cast<void>(Environment::current().dump());
     const std::size_t resident = resident_bytes();
     const std::size_t mapped = mapped_bytes();
     burst();
