@@ -25,7 +25,7 @@ cpp = meson.get_compiler('cpp')
 symbols_dep = dependency('', required: false)
 gcc = find_program('gcc', required: false)
 gcc_header = gcc.found() ? run_command(gcc, '-print-file-name=include/backtrace.h', check: false).stdout().strip() : ''
-foreach header : ['backtrace.h', gcc_header]
+foreach header : [gcc_header, 'backtrace.h']
   if not symbols_dep.found() and header != '' and cpp.has_header(header)
     symbols_dep = cpp.find_library('backtrace', required: get_option('symbols'))
     library_args += symbols_dep.found() ? ['-DMAYFLY_BACKTRACE_HEADER="@0@"'.format(header)] : []

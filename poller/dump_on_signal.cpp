@@ -19,7 +19,7 @@ public:
           job_(detail::Job::create(loop.scheduler, [] { detail::warn(Environment::current().dump()); })) {
         inbox_->add(*this);
     }
-    ~Target() { inbox_->remove(*this); }
+    ~Target() override { inbox_->remove(*this); }
 
     void signal() noexcept {
         if (inbox_->inherited()) return;

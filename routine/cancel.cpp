@@ -87,7 +87,8 @@ void Control::throw_if_cancelled() {
 
 void Control::count_cancel() noexcept {
     constexpr std::uint8_t suspicious = 100;
-    if (cancels_thrown == suspicious || ++cancels_thrown < suspicious) return;
+    if (cancels_thrown == suspicious) return;
+    if (++cancels_thrown < suspicious) return;
     Capture capture;
     capture.from_here();
     warn(fmt::format(

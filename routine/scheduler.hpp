@@ -75,7 +75,7 @@ public:
         event.cancel();
         note_change();
     }
-    void note_change() noexcept {
+    void note_change() const noexcept {
         if (watched) [[unlikely]] {
             driver->changed();
         }

@@ -18,9 +18,7 @@ namespace detail {
 class Recorder final : Observer {
 public:
     Recorder(const std::string& path, std::size_t capacity)
-        : capacity_(capacity),
-          events_(std::make_unique_for_overwrite<Event[]>(capacity)),
-          file_(path) {  // NOLINT(*-c-arrays)
+        : capacity_(capacity), events_(new Event[capacity]), file_(path) {
         add(running_, no_waker);
     }
 

@@ -28,7 +28,8 @@ bool has_tsan() { return &__tsan_switch_to_fiber != nullptr; }
 [[gnu::no_sanitize_address, gnu::noinline]] void* peek(void* const volatile* word) { return *word; }
 
 void append_words(std::vector<void*>& words, void* begin, void* end) {
-    for (auto* word = static_cast<void**>(begin); word < end; ++word) words.push_back(peek(word));
+    for (auto* word = static_cast<void**>(begin); word < static_cast<void**>(end); ++word)
+        words.push_back(peek(word));
 }
 
 }  // namespace

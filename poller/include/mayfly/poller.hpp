@@ -6,7 +6,7 @@
 #include <mayfly/clock.hpp>
 #include <mayfly/descriptor.hpp>
 
-struct epoll_event;
+struct epoll_event;  // NOLINT(*-identifier-naming): the kernel's
 
 namespace mayfly {
 
@@ -56,8 +56,8 @@ private:
     Descriptor alarm_;
     Descriptor bell_;
     Clock::time_point alarm_time_ = Clock::time_point::max();
-    std::unique_ptr<epoll_event[]>
-        events_;  // NOLINT(*-avoid-c-arrays): off the routine's stack, and untouched
+    // NOLINTNEXTLINE(*-avoid-c-arrays): off the routine's stack, and untouched until it is used
+    std::unique_ptr<epoll_event[]> events_;
 };
 
 }  // namespace mayfly

@@ -106,7 +106,7 @@ template <class... Ranges>
         }
         return chosen != count;
     };
-    const auto uses = [count, ranges...](const void* queue) {
+    const auto uses = [=](const void* queue) {
         return find_case(
                    0, count, [queue](auto& each) { return each.source() == queue; }, ranges...) != count;
     };

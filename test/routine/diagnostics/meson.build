@@ -1,4 +1,4 @@
-patient = executable('patient', 'patient.cpp', dependencies: mayfly_dep, override_options: ['debug=true'])
+patient = executable('patient', 'patient.cpp', dependencies: mayfly_dep, cpp_args: '-g2')
 
 test(
   'diagnostics',

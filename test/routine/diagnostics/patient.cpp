@@ -19,6 +19,7 @@
 
 using namespace std::chrono_literals;
 
+// NOLINTBEGIN(misc-use-internal-linkage): reports are matched against these qualified names
 namespace patient {
 
 constexpr std::string_view hostile_name{"{} %s \"q\" \\ \n \0 \xff\xed\xa0\x80 caf\xc3\xa9", 26};
@@ -98,6 +99,7 @@ void lose_a_wake_up() {
 }
 
 }  // namespace patient
+// NOLINTEND(misc-use-internal-linkage)
 
 int main(int /*argc*/, char** argv) try {
     using namespace patient;

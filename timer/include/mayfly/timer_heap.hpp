@@ -156,8 +156,8 @@ private:
 
     static bool before(const Entry& left, const Entry& right) noexcept;
     void expire_some(Clock::time_point now) noexcept;
-    std::span<std::uint32_t> find_until(Clock::time_point limit,
-                                        std::span<std::uint32_t> room) const noexcept;
+    [[nodiscard]] std::span<std::uint32_t> find_until(Clock::time_point limit,
+                                                      std::span<std::uint32_t> room) const noexcept;
     void remove(TimerEvent& event) noexcept;
     void place(std::size_t position, Entry entry) noexcept;
     void sift_up(std::size_t position, Entry entry) noexcept;
