@@ -118,8 +118,10 @@ public:
         // In turn, so that a storm of one signal cannot hide another.
         const Signals pending = pending_;
         const Signals later = pending & ~((bit(last_taken_) << 1) - 1);
-        last_taken_ = lowest(later != 0 ? later : pending);
-        pending_ &= ~bit(last_taken_);
+        const Signals candidates = later != 0 ? later : pending;
+        last_taken_ = lowest(candidates);
+        const Signals lowest_bit = candidates & -candidates;
+        pending_ &= ~lowest_bit;
         return last_taken_;
     }
 

@@ -57,6 +57,7 @@ class WorkOf final : public Work {
     static constexpr bool stoppable = std::invocable<F&, std::stop_token>;
 
 public:
+    // NOLINTNEXTLINE(*-type-traits): only the chosen one has a type
     using Value = typename std::conditional_t<stoppable, std::invoke_result<F&, std::stop_token>,
                                               std::invoke_result<F&>>::type;
 

@@ -64,7 +64,7 @@ public:
     bool ready() { return set_->ready(); }
     void take() { signal_ = set_->take(); }
     Deadline enlist(Wait& wait) { return QueueCase::enlist(wait, &signal_); }
-    void finish() { handler_(int{signal_}); }
+    void finish() { handler_(std::exchange(signal_, 0)); }
 
 private:
     SignalSet* set_;

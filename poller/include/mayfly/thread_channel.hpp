@@ -67,13 +67,13 @@ public:
     }
 
     /// Receives if that needs no wait. Never waits.
-    Received<T> try_receive() const { return receive_by(std::nullopt); }
+    [[nodiscard]] Received<T> try_receive() const { return receive_by(std::nullopt); }
 
     /// Waits for a value, the channel's end or the deadline.
-    Received<T> receive_until(Deadline deadline) const { return receive_by(deadline); }
+    [[nodiscard]] Received<T> receive_until(Deadline deadline) const { return receive_by(deadline); }
 
     template <Duration D>
-    Received<T> receive_for(D span) const {
+    [[nodiscard]] Received<T> receive_for(D span) const {
         return receive_until(Deadline::after(span));
     }
 
@@ -106,7 +106,7 @@ public:
     [[nodiscard]] std::default_sentinel_t end() const noexcept { return {}; }
 
 private:
-    Received<T> receive_by(std::optional<Deadline> deadline) const {
+    [[nodiscard]] Received<T> receive_by(std::optional<Deadline> deadline) const {
         Received<T> received;
         received.status = state_->receive_into(received.value, deadline);
         return received;
