@@ -32,6 +32,7 @@ public:
     bool sleep(Clock::time_point tidy_time) noexcept override;
     void glance(Clock::time_point now) noexcept override;
     void changed() noexcept override;
+    void knock() noexcept override { inbox_->alert(); }
 
     [[nodiscard]] const std::shared_ptr<Inbox>& inbox() const noexcept { return inbox_; }
 

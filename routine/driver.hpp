@@ -26,6 +26,9 @@ public:
 
     /// Work became due or a deadline changed, while `Scheduler::watched` was set.
     virtual void changed() noexcept = 0;
+
+    /// From any thread: makes a host loop that sleeps on the loop's descriptor dispatch once.
+    virtual void knock() noexcept = 0;
 };
 
 /// Defined by the loop.

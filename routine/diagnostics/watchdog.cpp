@@ -3,6 +3,7 @@
 #include <atomic>
 #include <condition_variable>
 #include <mutex>
+#include <optional>
 #include <thread>
 
 #include <fmt/format.h>
@@ -12,6 +13,7 @@
 #include "held_time.hpp"
 #include "quiet_thread.hpp"
 #include "report.hpp"
+#include "scheduler.hpp"
 #include "thread.hpp"
 
 namespace mayfly {
@@ -59,6 +61,7 @@ private:
     void watch() {
         std::uint64_t seen = beats_;
         auto since = real_now();
+        std::optional<Clock::time_point> knocked;
         bool reported = false;
         while (pause()) {
             const auto now = real_now();
@@ -66,8 +69,14 @@ private:
             if (const std::uint64_t beats = beats_; beats != seen || holder == 0) {
                 seen = beats;
                 since = now;
+                knocked.reset();
                 reported = false;
-            } else if (now - since >= limit_ && !std::exchange(reported, true)) {
+            } else if (!knocked) {
+                // A routine that sleeps in a nested host loop holds nothing up, and will answer.
+                if (now - since < limit_ / 2) continue;
+                driver_.knock();
+                knocked = now;
+            } else if (now - *knocked >= limit_ / 2 && !std::exchange(reported, true)) {
                 report_stall({.id = holder, .name = {}, .backtrace = {}, .held = now - since});
             }
         }
@@ -87,6 +96,7 @@ private:
     Watchdog::Handler handler_;
     Clock::duration limit_;
     unsigned forks_at_creation_ = fork_count();
+    Driver& driver_ = *here.scheduler->driver;
     Probe probe_;
     std::atomic<RoutineId> holder_{here.running->id};
     std::atomic<std::uint64_t> beats_{0};
