@@ -164,6 +164,7 @@ void throw_instead_of_result(Control& task) {
 void mayfly_run_routine() noexcept {
     using namespace mayfly;
     using namespace mayfly::detail;
+    keep_frame_pointer();
     Control& self = *here.running;
     Scheduler& scheduler = *here.scheduler;
     if (scheduler.sanitized_) scheduler.sanitizers.arrived(*self.stack);

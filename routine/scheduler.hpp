@@ -33,6 +33,8 @@ struct YieldingCall {
     Links<YieldingCall> links;
 };
 
+struct Loan;
+
 struct WakerSlot {
     WaitQueue<>* queue;
     std::uint64_t serial;
@@ -179,6 +181,7 @@ public:
     Sanitizers sanitizers;
     std::unique_ptr<Control> thread_routine;
     Control* on_thread_stack = thread_routine.get();  // whose frames are the newest there
+    Loan* loan = nullptr;                             // the innermost
     std::vector<WakerSlot> waker_slots;
     std::size_t free_waker_slot = SIZE_MAX;
     std::shared_ptr<ErrorHandler> error_handler;

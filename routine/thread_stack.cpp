@@ -7,21 +7,12 @@
 #include <cstring>
 #include <exception>
 
+#include "diagnostics/throw_site.hpp"
+#include "loan.hpp"
 #include "scheduler.hpp"
 
 namespace mayfly::detail {
 namespace {
-
-struct Loan {
-    void (*function)(void*);
-    void* argument;
-    Scheduler& scheduler;
-    Control& lender;
-    std::fenv_t floating_point;
-    std::exception_ptr error;
-};
-
-thread_local Loan* starting_loan = nullptr;
 
 void change_stack(Scheduler& scheduler, Stack& from, void** save_to, Stack& to,
                   void* continue_from) noexcept {
@@ -33,30 +24,19 @@ void change_stack(Scheduler& scheduler, Stack& from, void** save_to, Stack& to,
 }
 
 [[gnu::noinline]] void use_loan(Loan& loan) noexcept {
+    keep_frame_pointer();
     std::fesetenv(&loan.floating_point);
     try {
+        MAYFLY_NOTE_THROW_SITES();
         loan.function(loan.argument);
     } catch (...) {
         loan.error = std::current_exception();
+        hold_throw_site(*loan.borrower, loan.error);
     }
     std::fegetenv(&loan.floating_point);
 }
 
-// Its frame never returns, so the sanitizers must leave no marks in it.
-[[gnu::no_sanitize_address, gnu::no_sanitize_thread]] void enter_loan() noexcept {
-    Loan& loan = *starting_loan;
-    Scheduler& scheduler = loan.scheduler;
-    scheduler.sanitizers.arrived(scheduler.thread_stack);
-    use_loan(loan);
-    static thread_local void* discarded = nullptr;
-    if (Sanitizers::present()) {
-        scheduler.sanitizers.switch_stacks(&scheduler.thread_stack, &discarded, *loan.lender.stack,
-                                           loan.lender.stack_pointer);
-    }
-    mayfly_switch(&discarded, loan.lender.stack_pointer);
-}
-
-/// Lays out a switch into `enter_loan` below `top`, as if a null address had called it: unwinders stop there.
+/// Lays out a switch into `enter_loan` below `top`, as if a null address had called it.
 [[gnu::no_sanitize_address]] void* first_frame_below(void* top) noexcept {
     SwitchFrame frame{};
     frame.prepare_first();
@@ -69,6 +49,28 @@ void change_stack(Scheduler& scheduler, Stack& from, void** save_to, Stack& to,
 
 }  // namespace
 
+// Its frame never returns, so the sanitizers must leave no marks in it.
+[[gnu::no_sanitize_address, gnu::no_sanitize_thread]] void enter_loan() noexcept {
+    asm volatile(".cfi_undefined rip" ::: "memory");
+    keep_frame_pointer();
+    Scheduler& scheduler = *here.scheduler;
+    Loan& loan = *scheduler.loan;
+    scheduler.sanitizers.arrived(scheduler.thread_stack);
+    use_loan(loan);
+    static thread_local void* discarded = nullptr;
+    if (Sanitizers::present()) {
+        scheduler.sanitizers.switch_stacks(&scheduler.thread_stack, &discarded, *loan.lender->stack,
+                                           loan.lender->stack_pointer);
+    }
+    mayfly_switch(&discarded, loan.lender->stack_pointer);
+}
+
+const Loan* find_loan(Control* Loan::* role, const Control& routine) noexcept {
+    const Loan* loan = here.scheduler != nullptr ? here.scheduler->loan : nullptr;
+    while (loan != nullptr && loan->*role != &routine) loan = loan->outer;
+    return loan;
+}
+
 void call_on_thread_stack(void (*function)(void*), void* argument) {
     if (here.running == nullptr || here.running == here.scheduler->on_thread_stack) {
         function(argument);
@@ -77,22 +79,21 @@ void call_on_thread_stack(void (*function)(void*), void* argument) {
     Scheduler& scheduler = *here.scheduler;
     Control& self = *here.running;
     Control& lender = *std::exchange(scheduler.on_thread_stack, &self);
-    void* const lender_context = lender.stack_pointer;
-    Loan loan{function, argument, scheduler, lender, {}, {}};
+    Loan loan{function, argument, &self, &lender, lender.stack_pointer, scheduler.loan, {}, {}};
     std::fegetenv(&loan.floating_point);
 
-    starting_loan = &loan;
+    scheduler.loan = &loan;
     std::swap(self.stack, lender.stack);
     change_stack(scheduler, *lender.stack, &lender.stack_pointer, *self.stack,
-                 first_frame_below(lender_context));
+                 first_frame_below(loan.lender_context));
     const bool lender_is_due = here.running == &lender;
     // In no queue: only the end of the loan comes back here, and it does so as the borrower.
     if (lender_is_due) scheduler.switch_away(lender);
 
     std::swap(self.stack, lender.stack);
-    lender.stack_pointer = lender_context;
+    lender.stack_pointer = loan.lender_context;
     scheduler.on_thread_stack = &lender;
-    starting_loan = nullptr;
+    scheduler.loan = loan.outer;
     if (lender_is_due) scheduler.make_ready(lender);
     std::fesetenv(&loan.floating_point);
     if (loan.error != nullptr) std::rethrow_exception(loan.error);

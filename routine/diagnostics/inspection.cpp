@@ -11,6 +11,7 @@
 #include "diagnostics/symbols.hpp"
 #include "diagnostics/unwind.hpp"
 #include "extras.hpp"
+#include "loan.hpp"
 #include "report.hpp"
 #include "scheduler.hpp"
 
@@ -20,11 +21,7 @@ namespace {
 Backtrace backtrace_of(const Control& routine) {
     if (routine.ended()) return routine.extras != nullptr ? routine.extras->throw_site : Backtrace();
     Capture capture;
-    if (&routine == here.running) {
-        capture.from_here();
-    } else if (routine.started()) {
-        capture.from_parked(routine.stack_pointer);
-    }
+    if (routine.started()) capture.from(routine);
     return capture.backtrace();
 }
 
@@ -43,11 +40,19 @@ RoutineInfo info_of(const Control& routine, const Wait* wait, bool with_high_wat
         info.has_deadline = routine.armed();
         if (wait->holders() != nullptr) info.held_up_by = wait->holders()->holders();
     }
+    const Loan* lent = find_loan(&Loan::lender, routine);
+    if (lent != nullptr && (info.state == RoutineState::running || info.state == RoutineState::ready)) {
+        info.state = RoutineState::waiting;
+        info.waits_on = "the end of on_thread_stack";
+        info.held_up_by = {lent->borrower->id};
+    }
     if (routine.kind == Kind::thread) return info;
     if (!routine.has_stack && !routine.ended()) info.stack_size = routine.pool->stack_size();
-    if (routine.has_stack && routine.stack->slab != nullptr) {
-        info.stack_size = routine.stack->pool->stack_size();
-        if (with_high_water) info.stack_high_water = routine.stack->slab->high_water(*routine.stack);
+    if (routine.has_stack) {
+        const Loan* taken = find_loan(&Loan::borrower, routine);
+        const Stack& own = *(taken != nullptr ? taken->lender->stack : routine.stack);
+        info.stack_size = own.pool->stack_size();
+        if (with_high_water) info.stack_high_water = own.slab->high_water(own);
     }
     return info;
 }

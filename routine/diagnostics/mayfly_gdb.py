@@ -44,7 +44,32 @@ class Routine:
     layout: dict[str, int]
     address: int
     thread: gdb.InferiorThread
-    on_thread: bool
+    running: int
+    scheduler: int
+
+    @property
+    def on_thread(self) -> bool:
+        return self.address == self.running
+
+    def contexts(self) -> list[Optional[int]]:
+        """Where its frames are saved, innermost first; None stands for the thread's registers.
+        `on_thread_stack` puts a routine's frames on two stacks, and makes it trade stack pointers with the lender."""
+
+        def context_of(routine: int) -> Optional[int]:
+            return None if routine == self.running else word(routine + self.layout["stack_pointer"])
+
+        found = [context_of(self.address)]
+        loan = word(self.scheduler + self.layout["loan"])
+        while loan:
+            borrower, lender = (word(loan + self.layout[role]) for role in ("borrower", "lender"))
+            if not borrower:
+                raise gdb.GdbError(f"mayfly: {self}, but {LOST_STACK}")
+            if lender == self.address:
+                found[0] = word(loan + self.layout["lender_context"])
+            if borrower == self.address:
+                found.append(context_of(lender))
+            loan = word(loan + self.layout["outer"])
+        return found
 
     def field(self, name: str) -> int:
         return word(self.address + self.layout[name])
@@ -81,7 +106,7 @@ def routines_of(thread: gdb.InferiorThread, layout: dict[str, int]) -> list[Rout
     while address:
         addresses.append(address)
         address = word(address + layout["next"])
-    return [Routine(layout, each, thread, each == running) for each in addresses]
+    return [Routine(layout, each, thread, running, scheduler) for each in addresses]
 
 
 def all_routines() -> Iterator[Routine]:
@@ -134,30 +159,44 @@ class ParkedUnwinder(Unwinder):
 unwinder = ParkedUnwinder()
 
 
-def select(argument: str) -> Routine:
-    """Makes gdb's stack that of the routine with this id."""
+def find(argument: str) -> Routine:
+    """The routine with this id, if it has frames."""
     if not argument.strip().isdecimal():
         raise gdb.GdbError("mayfly: give a routine's id; `mayfly list` shows them")
     unwinder.show(None, {})
     routine = next((each for each in all_routines() if each.id == int(argument)), None)
     if routine is None:
         raise gdb.GdbError(f"mayfly: there is no routine {argument}; `mayfly list` shows them")
-    routine.thread.switch()
-    saved = routine.field("stack_pointer")
-    if not routine.on_thread and (not saved or routine.state in ("finished", "failed")):
+    if not routine.on_thread and (not routine.field("stack_pointer") or routine.state in ("finished", "failed")):
         raise gdb.GdbError(f"mayfly: {routine}, and has no frames")
-    top = int(gdb.newest_frame().read_register("rsp")) if routine.on_thread else saved
+    return routine
+
+
+def select(routine: Routine, part: int = 0) -> bool:
+    """Makes gdb's stack one of the routine's, counted from the innermost. Returns whether it has another."""
+    unwinder.show(None, {})
+    routine.thread.switch()
     try:
+        contexts = routine.contexts()
+        saved = contexts[part]
+        top = int(gdb.newest_frame().read_register("rsp")) if saved is None else saved
         lost = not any(read(top, routine.layout["frame_size"]) + read(top & ~0xFFF, 0x1000))
     except gdb.MemoryError:
         lost = True
     if lost:
         raise gdb.GdbError(f"mayfly: {routine}, but {LOST_STACK}")
-    if not routine.on_thread:
+    if saved is not None:
         registers = {name: word(saved + WORD * place) for place, name in enumerate(SAVED_REGISTERS, 1)}
         unwinder.show(routine.thread, {**registers, "rsp": saved + routine.layout["frame_size"]})
         gdb.newest_frame().older().select()
-    return routine
+    return part + 1 < len(contexts)
+
+
+def print_frames(option: str) -> None:
+    frame, count = gdb.selected_frame() if unwinder.registers else gdb.newest_frame(), 0
+    while frame is not None:
+        frame, count = frame.older(), count + 1
+    gdb.execute(f"backtrace {option} -{count}")
 
 
 class Mayfly(gdb.Command):
@@ -190,11 +229,14 @@ class Backtrace(gdb.Command):
             raise gdb.GdbError("mayfly: the usage is `mayfly backtrace ID [full]`")
         thread = gdb.selected_thread()
         try:
-            print(select(number))
-            frame, count = gdb.selected_frame() if unwinder.registers else gdb.newest_frame(), 0
-            while frame is not None:
-                frame, count = frame.older(), count + 1
-            gdb.execute(f"backtrace {option} -{count}")
+            routine = find(number)
+            has_more = select(routine)
+            print(routine)
+            print_frames(option)
+            if has_more:
+                select(routine, 1)
+                print("called through on_thread_stack from:")
+                print_frames(option)
         finally:
             unwinder.show(None, {})
             if thread is not None:
@@ -210,7 +252,9 @@ class Select(gdb.Command):
 
     def invoke(self, argument: str, from_tty: bool) -> None:
         if argument:
-            print(select(argument))
+            routine = find(argument)
+            select(routine)
+            print(routine)
         else:
             unwinder.show(None, {})
 

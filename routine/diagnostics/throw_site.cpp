@@ -55,6 +55,13 @@ void keep_throw_site(Control& routine) noexcept {
     }
 }
 
+void hold_throw_site(Control& routine, const std::exception_ptr& error) noexcept {
+    Extras* extras = routine.extras;
+    if (extras != nullptr && std::exchange(extras->inherited_error, identity(error)) != identity(error)) {
+        extras->inherited_site = std::move(extras->throw_site);
+    }
+}
+
 void pass_throw_site(const Control& failed, Control& heir) noexcept try {
     if (failed.extras == nullptr || failed.error == nullptr || heir.kind == Kind::thread) return;
     Extras& extras = Extras::of(heir);

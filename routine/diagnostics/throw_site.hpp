@@ -11,6 +11,9 @@ namespace mayfly::detail {
 
 /// Call in the handler, once the routine's `error` is set.
 void keep_throw_site(Control& routine) noexcept;
+/// Call in a handler that passes `error` on by rethrowing it later, so that the first site is the one to
+/// show.
+void hold_throw_site(Control& routine, const std::exception_ptr& error) noexcept;
 /// `heir` is about to rethrow the exception of `failed`. Should it escape again, the first site is the one to
 /// show.
 void pass_throw_site(const Control& failed, Control& heir) noexcept;

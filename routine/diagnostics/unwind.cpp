@@ -2,6 +2,9 @@
 
 #include <unwind.h>
 
+#include <utility>
+
+#include "loan.hpp"
 #include "switch/switch.hpp"
 
 namespace mayfly::detail {
@@ -12,7 +15,6 @@ void Capture::walk(Start start) noexcept {
         Capture& capture;
         Start start;
     } walk{*this, start};
-    count_ = 0;
     const auto step = [](_Unwind_Context* context, void* argument) {
         auto& [capture, start] = *static_cast<Walk*>(argument);
         int interrupted = 0;
@@ -22,6 +24,8 @@ void Capture::walk(Start start) noexcept {
             // A return address belongs to the statement after the call.
             capture.addresses_[capture.count_++] = interrupted != 0 ? address : address - 1;
         }
+        if (_Unwind_GetRegionStart(context) == reinterpret_cast<std::uintptr_t>(&enter_loan))
+            capture.at_loan_ = true;
         if (start == Start::after_call_as &&
             _Unwind_GetRegionStart(context) == reinterpret_cast<std::uintptr_t>(&mayfly_call_as)) {
             start = Start::now;
@@ -31,13 +35,41 @@ void Capture::walk(Start start) noexcept {
     _Unwind_Backtrace(step, &walk);
 }
 
-void Capture::from_here() noexcept { walk(Start::now); }
-
-void Capture::from_interrupted() noexcept { walk(Start::at_signal); }
-
-void Capture::from_parked(void* stack_pointer) noexcept {
+void Capture::walk_parked(void* context) noexcept {
     mayfly_call_as(
-        stack_pointer, [](void* self) { static_cast<Capture*>(self)->walk(Start::after_call_as); }, this);
+        context, [](void* self) { static_cast<Capture*>(self)->walk(Start::after_call_as); }, this);
+}
+
+void Capture::leave_loan(const Control& routine) noexcept {
+    if (!std::exchange(at_loan_, false) || count_ == std::ssize(addresses_)) return;
+    const Loan* loan = find_loan(&Loan::borrower, routine);
+    if (loan == nullptr) return;
+    if (loan->lender == here.running) {
+        walk(Start::now);
+    } else {
+        walk_parked(loan->lender->stack_pointer);
+    }
+}
+
+void Capture::from_running(Start start) noexcept {
+    count_ = 0;
+    walk(start);
+    if (here.running != nullptr) leave_loan(*here.running);
+}
+
+void Capture::from_here() noexcept { from_running(Start::now); }
+
+void Capture::from_interrupted() noexcept { from_running(Start::at_signal); }
+
+void Capture::from(const Control& routine) noexcept {
+    const Loan* lent = find_loan(&Loan::lender, routine);
+    if (lent == nullptr && &routine == here.running) {
+        from_here();
+        return;
+    }
+    count_ = 0;
+    walk_parked(lent != nullptr ? lent->lender_context : routine.stack_pointer);
+    leave_loan(routine);
 }
 
 }  // namespace mayfly::detail

@@ -21,6 +21,11 @@ namespace mayfly::detail {
 /// A count that rises at least once a nanosecond, and is much cheaper to read than the clock.
 inline std::uint64_t cpu_ticks() noexcept { return __builtin_ia32_rdtsc(); }
 
+/// Gives the calling function a frame pointer, so that a profiler which follows them finds the chain's end.
+[[gnu::always_inline]] inline void keep_frame_pointer() noexcept {
+    asm("" : : "r"(__builtin_frame_address(0)));
+}
+
 /// What `mayfly_switch` leaves on a stack.
 struct alignas(16) SwitchFrame {
     std::uint32_t mxcsr;

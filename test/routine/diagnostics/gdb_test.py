@@ -43,6 +43,14 @@ class Commands(unittest.TestCase):
         self.assert_shows_the_waiter(output)
         self.assertRegex(output, r"BACK\n[^$]*patient::stop_here[^$]*own stack[^$]*patient::park_and_stop")
 
+    def test_on_thread_stack_leaves_each_routine_its_own_frames(self):
+        output = gdb(["run lend", "mayfly backtrace 0", "echo BORROWER\\n", "mayfly backtrace 1"])
+        lender, borrower = output.split("BORROWER")
+        self.assertIn("patient::lend_and_stop", lender)
+        self.assertNotIn("borrow_stack", lender)
+        self.assertRegex(borrower, r"(?s)patient::await_order.*enter_loan.*from:\n.*patient::borrow_stack.*mayfly_entry")
+        self.assertNotIn("?? ()", borrower)
+
     def test_the_process_runs_on_unharmed(self):
         self.assertIn("exited normally", gdb(["run stop", "mayfly select 1", "signal 0"]))
 

@@ -45,6 +45,11 @@ volatile bool always = true;
     while (!released) always = true;
 }
 
+[[gnu::noinline]] void borrow_stack(const std::function<void()>& body) {
+    on_thread_stack(body);
+    always = true;
+}
+
 RoutineInfo info_of(RoutineId id) {
     const auto all = Environment::current().routines();
     return *std::ranges::find(all, id, &RoutineInfo::id);
@@ -106,6 +111,29 @@ TEST_CASE("a routine sees the frames of the thread's own stack and its own") {
     wait_for_news(news);
     CHECK_THAT(task.join(), contains("wait_for_news"));
     CHECK_THAT(info_of(0).backtrace.to_string(), contains("main"));
+}
+
+TEST_CASE("routines inside on_thread_stack, and those that they hold up, show their own frames and stacks") {
+    Conditional_variable news;
+    auto first = spawn([&] { borrow_stack([&] { wait_for_news(news); }); }, {.stack_size = 512UL * 1024});
+    auto second = spawn([&] { on_thread_stack([&] { news.wait(); }); }, {.stack_size = 128UL * 1024});
+    auto onlooker = spawn([&] {
+        this_routine::yield();
+        const std::array seen{info_of(0), info_of(first.id()), info_of(second.id())};
+        news.notify_all();
+        return seen;
+    });
+    this_routine::yield();
+
+    const auto [thread, outer, inner] = onlooker.join();
+    CHECK(thread.waits_on == "the end of on_thread_stack");
+    CHECK(thread.held_up_by == std::vector{first.id()});
+    CHECK_THAT(thread.backtrace.to_string(), contains("main") && !contains("borrow_stack"));
+    CHECK_THAT(outer.backtrace.to_string(), contains("wait_for_news") && contains("borrow_stack"));
+    CHECK_THAT(inner.backtrace.to_string(), !contains("wait_for_news") && !contains("borrow_stack"));
+    CHECK(inner.backtrace.frames().back().function.starts_with("mayfly_entry"));
+    CHECK(outer.stack_size == 512UL * 1024);
+    CHECK(inner.stack_size == 128UL * 1024);
 }
 
 TEST_CASE("the high-water mark tells a deep stack from a shallow one") {
@@ -172,6 +200,18 @@ TEST_CASE("an exception keeps its first site through joins, resumes and scopes")
                contains("throw_second") && !contains("throw_first"));
 }
 
+TEST_CASE("an exception keeps its first site through on_thread_stack") {
+    CHECK_THAT(reported_site([] { borrow_stack(throw_first); }),
+               contains("throw_first") && contains("borrow_stack"));
+    CHECK_THAT(reported_site([] { borrow_stack([] { spawn(throw_first).join(); }); }),
+               contains("throw_first"));
+    CHECK_THAT(reported_site([] {
+                   CHECK_THROWS(borrow_stack(throw_first));
+                   throw_second();
+               }),
+               contains("throw_second") && !contains("throw_first"));
+}
+
 TEST_CASE("counters follow what happened") {
     const auto [parked, ended] = testing::run([] {
         ManualClock clock;
@@ -216,6 +256,24 @@ TEST_CASE("the watchdog names a hot loop, with its backtrace") {
     const Stall stall = first_stall(spin_until);
     CHECK(stall.held >= 20ms);
     CHECK_THAT(stall.to_string(), contains("\"culprit\" has held its thread") && contains("spin_until"));
+}
+
+TEST_CASE("the watchdog follows a routine out of on_thread_stack") {
+    const Stall stall =
+        first_stall([](const auto& reported) { borrow_stack([&] { spin_until(reported); }); });
+    CHECK_THAT(stall.backtrace.to_string(), contains("spin_until") && contains("borrow_stack"));
+}
+
+TEST_CASE("the watchdog does not report a routine that sleeps in a nested host loop") {
+    std::atomic<int> reports = 0;
+    const Watchdog watchdog(600ms, [&](const Stall& /*stall*/) { ++reports; });
+    auto closer = spawn([] { sleep_for(1s); });
+    spawn([&] {
+        pollfd entry{.fd = EventLoop::current().fd(), .events = POLLIN, .revents = 0};
+        while (!closer.done() && poll(&entry, 1, -1) == 1) EventLoop::current().dispatch();
+    }).join();
+    CHECK(closer.done());
+    CHECK(reports == 0);
 }
 
 TEST_CASE("the watchdog names a routine that is blocked on a std::mutex") {

@@ -69,6 +69,16 @@ void park_and_stop() {
     mayfly::spawn([] { stop_here(); }, {.name = "stopper"}).join();
 }
 
+[[gnu::noinline]] void borrow_stack() {
+    mayfly::on_thread_stack([] { await_order(7); });
+    always = true;
+}
+
+[[gnu::noinline]] void lend_and_stop() {
+    auto borrower = mayfly::spawn([] { borrow_stack(); });
+    mayfly::spawn([] { stop_here(); }).join();
+}
+
 void trace_hand_offs(const char* path, std::size_t capacity, int rounds) {
     mayfly::Trace trace(path, capacity);
     mayfly::Channel<int> channel;
@@ -142,6 +152,7 @@ int main(int /*argc*/, char** argv) try {
              loop.loop();
          }},
         {"stop", park_and_stop},
+        {"lend", lend_and_stop},
         {"trace", [&] { trace_hand_offs(argv[2], std::stoul(argv[3]), std::stoi(argv[4])); }},
         {"explore", [] { mayfly::testing::explore(lose_a_wake_up); }},
     };
