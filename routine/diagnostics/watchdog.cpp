@@ -3,7 +3,6 @@
 #include <atomic>
 #include <condition_variable>
 #include <mutex>
-#include <optional>
 #include <thread>
 
 #include <fmt/format.h>
@@ -61,7 +60,8 @@ private:
     void watch() {
         std::uint64_t seen = beats_;
         auto since = real_now();
-        std::optional<Clock::time_point> knocked;
+        auto knock_time = since;
+        bool knocked = false;
         bool reported = false;
         while (pause()) {
             const auto now = real_now();
@@ -69,14 +69,15 @@ private:
             if (const std::uint64_t beats = beats_; beats != seen || holder == 0) {
                 seen = beats;
                 since = now;
-                knocked.reset();
+                knocked = false;
                 reported = false;
             } else if (!knocked) {
                 // A routine that sleeps in a nested host loop holds nothing up, and will answer.
                 if (now - since < limit_ / 2) continue;
                 driver_.knock();
-                knocked = now;
-            } else if (now - *knocked >= limit_ / 2 && !std::exchange(reported, true)) {
+                knocked = true;
+                knock_time = now;
+            } else if (now - knock_time >= limit_ / 2 && !std::exchange(reported, true)) {
                 report_stall({.id = holder, .name = {}, .backtrace = {}, .held = now - since});
             }
         }
