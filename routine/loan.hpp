@@ -23,7 +23,7 @@ struct Loan {
 /// The loan of this thread in which `routine` has the `role`, or null.
 const Loan* find_loan(Control* Loan::* role, const Control& routine) noexcept;
 
-/// The outermost frame of a loan. Unwinders and debuggers stop here.
+/// The first call of a loan.
 void enter_loan() noexcept;
 
 }  // namespace mayfly::detail

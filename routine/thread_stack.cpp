@@ -36,14 +36,14 @@ void change_stack(Scheduler& scheduler, Stack& from, void** save_to, Stack& to,
     std::fegetenv(&loan.floating_point);
 }
 
-/// Lays out a switch into `enter_loan` below `top`, as if a null address had called it.
+/// Lays out a switch into `enter_loan` below `top`, as if `mayfly_entry` had called it: unwinders stop there.
 [[gnu::no_sanitize_address]] void* first_frame_below(void* top) noexcept {
     SwitchFrame frame{};
     frame.prepare_first();
     frame.return_address = &enter_loan;
     void** caller =
         static_cast<void**>(top) - 1 - (reinterpret_cast<std::uintptr_t>(top) % 16 / sizeof(void*));
-    *caller = nullptr;
+    *caller = reinterpret_cast<void*>(&mayfly_first_return);
     return std::memcpy(reinterpret_cast<std::byte*>(caller) - sizeof frame, &frame, sizeof frame);
 }
 
@@ -51,7 +51,6 @@ void change_stack(Scheduler& scheduler, Stack& from, void** save_to, Stack& to,
 
 // Its frame never returns, so the sanitizers must leave no marks in it.
 [[gnu::no_sanitize_address, gnu::no_sanitize_thread]] void enter_loan() noexcept {
-    asm volatile(".cfi_undefined rip" ::: "memory");
     keep_frame_pointer();
     Scheduler& scheduler = *here.scheduler;
     Loan& loan = *scheduler.loan;

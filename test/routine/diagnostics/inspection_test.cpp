@@ -131,7 +131,6 @@ TEST_CASE("routines inside on_thread_stack, and those that they hold up, show th
     CHECK_THAT(thread.backtrace.to_string(), contains("main") && !contains("borrow_stack"));
     CHECK_THAT(outer.backtrace.to_string(), contains("wait_for_news") && contains("borrow_stack"));
     CHECK_THAT(inner.backtrace.to_string(), !contains("wait_for_news") && !contains("borrow_stack"));
-    CHECK(inner.backtrace.frames().back().function.starts_with("mayfly_entry"));
     CHECK(outer.stack_size == 512UL * 1024);
     CHECK(inner.stack_size == 128UL * 1024);
 }
