@@ -36,7 +36,8 @@ namespace detail {
 /// One call of a reader or writer. A second would move the buffer from under a first that waits.
 class ByteQueue::Call : Pinned {
 public:
-    explicit Call(ByteQueue& queue) : queue_(&queue) {
+    // Inlined, GCC 12 takes `call_` for a dangling pointer.
+    [[gnu::noinline]] explicit Call(ByteQueue& queue) : queue_(&queue) {
         running().check_cancelled();
         if (queue.call_ != nullptr)
             misuse("two routines use one BufferedReader or BufferedWriter at once; guard it with a Mutex");
