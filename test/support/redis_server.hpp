@@ -15,7 +15,8 @@ inline int free_port() { return mayfly::TcpListener::bind("127.0.0.1", 0).port()
 inline void await_port(mayfly::Process& server, int port) {
     while (!server.wait_for(std::chrono::milliseconds(10))) {
         try {
-            return mayfly::TcpStream::connect("127.0.0.1", port).close();
+            mayfly::TcpStream::connect("127.0.0.1", port).close();
+            return;
         } catch (const std::system_error&) {
             continue;
         }

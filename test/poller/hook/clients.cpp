@@ -11,6 +11,7 @@
 #include <fmt/core.h>
 
 #include <mayfly/cancel.hpp>
+#include <mayfly/conditional_variable.hpp>
 #include <mayfly/hook.hpp>
 #include <mayfly/task.hpp>
 #include <mayfly/timer.hpp>
@@ -59,11 +60,11 @@ public:
     static constexpr auto when_killed = "server closed the connection unexpectedly";
 
     Libpq() {
-        const ProcessResult made = run_process(as_user({POSTGRES_BIN "/initdb", "-D", folder_, "-U", "test",
-                                                        "-A", "trust", "--no-sync", "--no-locale"}),
-                                               "", {.directory = "/"});
+        const ProcessResult made = run_process(
+            as_user({"initdb", "-D", folder_, "-U", "test", "-A", "trust", "--no-sync", "--no-locale"}), "",
+            {.directory = "/"});
         if (!made.status.success()) throw std::runtime_error(made.err);
-        server_ = Process(as_user({POSTGRES_BIN "/postgres", "-D", folder_, "-F", "-h", "127.0.0.1", "-p",
+        server_ = Process(as_user({"postgres", "-D", folder_, "-F", "-h", "127.0.0.1", "-p",
                                    std::to_string(port_), "-k", ""}),
                           {.err = Stdio::null, .directory = "/"});
         while (PQstatus((control_ = connect()).get()) != CONNECTION_OK) {
@@ -93,6 +94,7 @@ private:
     using Connection = Owned<PGconn, PQfinish>;
 
     static std::vector<std::string> as_user(std::vector<std::string> command) {
+        command.front().insert(0, POSTGRES_BIN "/");
         if (geteuid() == 0)
             command.insert(command.begin(), {"setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"});
         return command;
@@ -164,12 +166,12 @@ TEMPLATE_TEST_CASE("slow requests overlap, a timeout interrupts one, and a kille
         while (client.held() != count) sleep_for(5ms);
     };
 
-    int ticks = 0;
-    const Timer ticker = call_every(10ms, [&] { ++ticks; });
+    Conditional_variable tick;
+    const Timer ticker = call_every(10ms, [&] { tick.notify_all(); });
     std::vector<Task<std::string>> requests(50);
     for (auto& request : requests) request = spawn(hold);
     await_held(50);
-    for (ticks = 0; ticks < 3;) sleep_for(5ms);
+    for (int i = 0; i < 3; ++i) tick.wait();
     CHECK(client.held() == 50);
     client.release();
     for (auto& request : requests) CHECK(request.join() == "released");

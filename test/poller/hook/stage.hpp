@@ -111,8 +111,11 @@ public:
     void note(long result) { say(result < 0 ? strerrorname_np(errno) : std::to_string(result)); }
     /// Records what a call has put in `buffer`.
     void note_text(long result) {
-        if (result <= 0) return note(result);
-        say({buffer.data(), static_cast<std::size_t>(result)});
+        if (result <= 0) {
+            note(result);
+        } else {
+            say({buffer.data(), static_cast<std::size_t>(result)});
+        }
     }
     void read(int fd) { note_text(::read(fd, buffer.data(), buffer.size())); }
     void recv(int fd, std::size_t size, int flags) { note_text(::recv(fd, buffer.data(), size, flags)); }

@@ -177,7 +177,10 @@ void lookups(Stage& stage) {
         hints.ai_flags = flags;
         addrinfo* found = nullptr;
         const int status = getaddrinfo(node, service, &hints, &found);
-        if (status != 0) return stage.say(status == EAI_NONAME ? "EAI_NONAME" : gai_strerror(status));
+        if (status != 0) {
+            stage.say(status == EAI_NONAME ? "EAI_NONAME" : gai_strerror(status));
+            return;
+        }
         const auto& address = *reinterpret_cast<const sockaddr_in*>(found->ai_addr);
         stage.say(fmt::format("{}:{}", inet_ntoa(address.sin_addr), ntohs(address.sin_port)));
         freeaddrinfo(found);

@@ -218,7 +218,7 @@ TEST_CASE("a forked child starts its own worker when it needs one, and runs none
               sleep_for(1ms);
               const bool alone = count_threads() == 1;
               set_offload_limit(8);
-              for (int i = 0; i < 100; ++i) offload([] {});
+              for (int i = 0; i < 100; i += 1) offload([] {});
               return alone && count_threads() == 2 && ran == 0;
           })) == 0);
     gate.open();
