@@ -22,3 +22,6 @@ endif
 
 # Never built: it gives the linter a compile command.
 executable('outside_program', 'program.cpp', dependencies: mayfly_dep, build_by_default: false)
+
+# The script builds it; this target gives clang-tidy its flags.
+executable('hooked', 'hooked.cpp', dependencies: mayfly_hook_dep, build_by_default: false)
