@@ -77,7 +77,8 @@ public:
         event.cancel();
         note_change();
     }
-    void note_change() const noexcept {
+    // NOLINTNEXTLINE(*-make-member-function-const): the driver changes the scheduler
+    void note_change() noexcept {
         if (watched) [[unlikely]] {
             driver->changed();
         }

@@ -94,7 +94,7 @@ void Control::prefetch() const noexcept {
         return false;
     }
     clauses_.pop_front();
-    __builtin_prefetch(clauses_.front());
+    if (!empty()) __builtin_prefetch(clauses_.front());
     --size_;
     wait.outcome_ = Wait::Outcome::fired;
     routine.wait = nullptr;
