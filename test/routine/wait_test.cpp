@@ -111,7 +111,7 @@ TEST_CASE("a wait that is given up leaves its queues") {
     WaitQueue<> queue;
     Wait wait("given up");
     const Clause<> kept(wait, queue);
-    std::optional<Clause<>>(std::in_place, wait, queue).reset();
+    std::make_unique<Clause<>>(wait, queue).reset();
     CHECK(queue.empty());
     CHECK_THROWS_SAYING(wait.park(), UsageError, "Clause was destroyed");
 }
