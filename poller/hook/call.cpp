@@ -3,11 +3,13 @@
 #include <pthread.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
+#include <termios.h>
 #include <unistd.h>
 
 #include <csignal>
 #include <cstring>
 
+#include <mayfly/cancel.hpp>
 #include <mayfly/this_routine.hpp>
 
 #include "timespec.hpp"
@@ -47,6 +49,16 @@ bool could_block(int fd) {
     return is_blocking(fd);
 }
 
+/// When a read from a terminal gives up, if nothing comes.
+Deadline terminal_timeout(int fd) noexcept {
+    termios mode{};
+    if (tcgetattr(fd, &mode) != 0 || (mode.c_lflag & ICANON) != 0 || mode.c_cc[VMIN] != 0)
+        return Deadline::never();
+    // A pseudoterminal's master reports the other end's settings, and does not obey them.
+    if (unsigned number = 0; ioctl(fd, TIOCGPTN, &number) == 0) return Deadline::never();
+    return Deadline::after(std::chrono::duration<int, std::deci>(mode.c_cc[VTIME]));
+}
+
 }  // namespace
 
 constinit thread_local unsigned calls_served = 0;
@@ -57,6 +69,11 @@ void begin_call(int fd) {
     if (!this_routine::cancelled() && !has_kept_the_thread()) return;
     // A handler runs with its own signal blocked.
     if ((signal_mask() & ~usual_mask) == 0 && (fd == no_descriptor || could_block(fd))) checkpoint();
+}
+
+void share_despite_cancel() {
+    const Shield shield;
+    checkpoint();
 }
 
 bool is_blocking(int fd) noexcept {
@@ -91,12 +108,11 @@ bool Patience::blocks() {
 }
 
 Deadline Patience::own_timeout() const noexcept {
+    const bool reads = readiness_ == Readiness::readable;
+    if (!is_socket_) return reads ? terminal_timeout(fd_) : Deadline::never();
     timeval timeout{};
     socklen_t size = sizeof timeout;
-    if (is_socket_) {
-        getsockopt(fd_, SOL_SOCKET, readiness_ == Readiness::readable ? SO_RCVTIMEO : SO_SNDTIMEO, &timeout,
-                   &size);
-    }
+    getsockopt(fd_, SOL_SOCKET, reads ? SO_RCVTIMEO : SO_SNDTIMEO, &timeout, &size);
     return timerisset(&timeout) ? Deadline::after(to_duration(timeout)) : Deadline::never();
 }
 
@@ -119,6 +135,14 @@ bool Patience::wait() {
     wait.park(*deadline_);
     if (clause.closed()) throw std::system_error(EBADF, std::generic_category());
     return true;
+}
+
+void Patience::progressed() noexcept {
+    fruitless_ = 0;
+    // A Unix socket's SO_SNDTIMEO limits each wait for room, where TCP's limits them all together.
+    if (deadline_ && *deadline_ != Deadline::never() && readiness_ == Readiness::writable &&
+        socket_option(fd_, SO_DOMAIN) == AF_UNIX)
+        deadline_.reset();
 }
 
 bool Patience::would_take_error() const noexcept {

@@ -51,6 +51,10 @@ Result contain(Body body) {
     }
 }
 
+/// `checkpoint` for a cancelled routine, whose calls no longer park: a client that retries them would keep
+/// the thread.
+void share_despite_cancel();
+
 /// Runs a hooked call, during which libc is itself again, and leaves `errno` as it was.
 template <std::invocable Body>
 Result serve(Body body) {
@@ -59,6 +63,7 @@ Result serve(Body body) {
     unsigned& guards = detail::here.running->extras->cooperative_guards;
     const unsigned held = std::exchange(guards, 0);
     const Result result = contain(body);
+    if (result == -ECANCELED) share_despite_cancel();
     guards = held;
     errno = saved;
     return result;
@@ -104,7 +109,7 @@ private:
     Clock::duration pause_ = std::chrono::microseconds(100);
 };
 
-/// The waits of one call on one descriptor, within the socket's own timeout.
+/// The waits of one call on one descriptor, within its own timeout.
 class Patience {
 public:
     Patience(int fd, Readiness readiness, bool is_socket) noexcept
@@ -116,7 +121,7 @@ public:
     /// Waits until another attempt is worth making. False if the real call would have given up.
     [[nodiscard]] bool wait();
     /// Notes that an attempt has moved some bytes.
-    void progressed() noexcept { fruitless_ = 0; }
+    void progressed() noexcept;
     /// Whether another attempt would use up an error that the real call leaves for the next one.
     [[nodiscard]] bool would_take_error() const noexcept;
 

@@ -37,7 +37,10 @@ Result transfer_other(int fd, Readiness direction, Pieces pieces, Real real) {
         return without_blocking(fd,
                                 [&] { return (reads ? libc::readv : libc::writev)(fd, next.data(), count); });
     };
-    return transfer(Patience(fd, direction, false), pieces, attempt, [reads] { return !reads; });
+    Patience patience(fd, direction, false);
+    const Result result = transfer(patience, pieces, attempt, [reads] { return !reads; });
+    // A blocking call gives up only when a terminal's VTIME runs out, which is no error.
+    return result == -EAGAIN && patience.blocks() ? 0 : result;
 }
 
 /// The message for a vectored call; nothing if the real one returns at once, where `recvmsg` or `sendmsg`

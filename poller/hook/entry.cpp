@@ -167,7 +167,8 @@ unsigned sleep(unsigned seconds) {
     if (!hook::cooperating()) return libc::sleep(seconds);
     timespec time{.tv_sec = seconds, .tv_nsec = 0};
     if (hook::cooperate<int, hook::nanosleep>(&time, &time) == 0) return 0;
-    return static_cast<unsigned>(time.tv_sec) + (time.tv_nsec != 0 ? 1 : 0);
+    // Rounded down, as libc does, so that a loop that sleeps for the rest comes to an end.
+    return static_cast<unsigned>(time.tv_sec);
 }
 
 int clock_nanosleep(clockid_t clock, int flags, const timespec* time, timespec* left) {

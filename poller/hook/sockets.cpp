@@ -47,7 +47,8 @@ Result transmit(int fd, Pieces pieces, int flags, Attempt attempt) {
         flags &= ~MSG_FASTOPEN;
         return result == -EINPROGRESS && is_blocking(fd) ? -EAGAIN : result;
     };
-    return transfer(Patience(fd, Readiness::writable, true), pieces, once, [] { return true; });
+    Patience patience(fd, Readiness::writable, true);
+    return transfer(patience, pieces, once, [] { return true; });
 }
 
 msghdr with_pieces(msghdr message, Pieces pieces) noexcept {

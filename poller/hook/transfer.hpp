@@ -39,7 +39,7 @@ private:
 /// first to move bytes. After a short one it goes on if `wants_all`. Bytes that have moved are reported in
 /// place of any error.
 template <std::invocable<Pieces, bool> Attempt, std::predicate WantsAll>
-Result transfer(Patience patience, Pieces pieces, Attempt attempt, WantsAll wants_all) {
+Result transfer(Patience& patience, Pieces pieces, Attempt attempt, WantsAll wants_all) {
     Remainder remainder(pieces);
     Result done = 0;
     const Result last = contain([&]() -> Result {

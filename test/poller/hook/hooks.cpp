@@ -110,6 +110,44 @@ TEST_CASE("a cancel fails each kind of call with ECANCELED, and the next wait th
     }
 }
 
+TEST_CASE("a client that retries after a cancel still shares the thread") {
+    Bound idle;
+    listen(idle.fd, 0);
+    const std::vector<std::function<void()>> calls{[] { usleep(1000); },
+                                                   [&] { accept(idle.fd, nullptr, nullptr); }};
+    const Cooperative guard;
+    for (const auto& call : calls) {
+        bool ran = false;
+        const auto other = spawn([&] { sleep_for(1ms), ran = true; });
+        with_timeout(0ms, [&] {
+            for (int tries = 0; !ran && tries < 100'000; ++tries) call();
+        });
+        CHECK(ran);
+    }
+}
+
+TEST_CASE("a cancel ends a loop that sleeps for the seconds left") {
+    const Cooperative guard;
+    unsigned left = 5;
+    with_timeout(0ms, [&] {
+        for (int tries = 0; left != 0 && tries < 5; ++tries) left = sleep(left);
+    });
+    CHECK(left == 0);
+}
+
+TEST_CASE("a Unix socket's send timeout starts again whenever the reader makes room") {
+    auto [near, far] = unix_pair();
+    set_option(near, SO_SNDBUF, 4096);
+    set_option(near, SO_SNDTIMEO, timeval{.tv_sec = 0, .tv_usec = 20'000});
+    std::string room(200'000, '\0');
+    const auto reader = spawn([&] {
+        for (;; sleep_for(2ms)) recv(far, room.data(), room.size(), MSG_DONTWAIT);
+    });
+    const std::string data(room.size(), 'x');
+    const Cooperative guard;
+    CHECK(write(near, data.data(), data.size()) == std::ssize(data));
+}
+
 TEST_CASE("a cancel loses no bytes, and spares calls that could not have blocked") {
     auto [near, far] = unix_pair();
     const Cooperative guard;

@@ -1,3 +1,4 @@
+#include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
@@ -82,6 +83,19 @@ void terminal(Stage& stage) {
     tcsetattr(slave, TCSANOW, &raw);
     stage.during([&] { stage.read(slave); }, [&] { stage.note_flags(slave), put(master, "k"); });
     stage.during([&] { stage.note(write(slave, bulk().data(), 200'000)); }, [&] { drain(master, 200'000); });
+    raw.c_cc[VMIN] = 0;
+    for (const int tenths : {0, 1}) {
+        raw.c_cc[VTIME] = static_cast<cc_t>(tenths);
+        tcsetattr(slave, TCSANOW, &raw);
+        stage.read(slave);
+    }
+    stage.during([&] { stage.read(master); }, [] { usleep(120'000); }, [&] { put(slave, "patient"); });
+}
+
+void event_counter(Stage& stage) {
+    const Fd counter(eventfd(0, 0));
+    stage.during([&] { stage.note(read(counter, stage.buffer.data(), stage.buffer.size())); },
+                 [&] { eventfd_write(counter, 1); });
 }
 
 void regular_file(Stage& stage) {
@@ -273,7 +287,8 @@ std::vector<Scenario> transfer_scenarios() {
         {"a Unix stream", streamed, stream<unix_stream>},
         {"a pipe", streamed, stream<pipe_pair>},
         {"a named FIFO", streamed, stream<fifo_pair>},
-        {"a terminal", "blocking k 200000", terminal},
+        {"a terminal", "blocking k 200000 0 0 patient", terminal},
+        {"an eventfd", "8", event_counter},
         {"a regular file and a device", "3145728 0 3145728 3145728", regular_file},
         {"MSG_WAITALL over TCP", "abcdef ghi 4", wait_all<tcp_pair>},
         {"MSG_WAITALL over a Unix stream", "abcdef ghi 4", wait_all<unix_stream>},
