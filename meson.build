@@ -82,6 +82,24 @@ import('pkgconfig').generate(
 
 subdir('poller' / 'hook')
 
+is_static = get_option('default_library') == 'static'
+libdir = get_option('prefix') / get_option('libdir')
+includedir = get_option('prefix') / get_option('includedir')
+libdir_to_includedir = run_command('realpath', '-ms', '--relative-to', libdir, includedir, check: true).stdout().strip()
+configure_file(
+  input: 'mayfly-config.cmake.in',
+  output: 'mayfly-config.cmake',
+  configuration: {
+    'INCLUDEDIR_FROM_LIBDIR': libdir_to_includedir,
+    'LIBRARY_TYPE': is_static ? 'STATIC' : 'SHARED',
+    'LIBRARY_FILE': is_static ? 'libmayfly.a' : 'libmayfly.so',
+    'COMPILE_OPTIONS': ';'.join(public_args),
+    'OTHER_LIBRARIES': is_static and symbols_dep.found() ? 'backtrace' : '',
+  },
+  format: 'cmake@',
+  install_dir: get_option('libdir') / 'cmake' / 'mayfly',
+)
+
 if not meson.is_subproject()
   if get_option('demos')
     subdir('demo')

@@ -1,8 +1,9 @@
-"""Installs the library to a temporary prefix, and uses it from outside the tree with pkg-config's flags alone.
+"""Uses the library from outside the tree: installed from a release archive, and as a Meson subproject.
 
 usage: check_package.py MESON SOURCE BUILD COMPILER...
 """
 
+import json
 import os
 import shlex
 import shutil
@@ -18,7 +19,22 @@ PROGRAM = Path(__file__).with_name("program.cpp")
 HARDENED = ["-O2", "-flto", "-U_FORTIFY_SOURCE", "-D_FORTIFY_SOURCE=3", "-fcf-protection"]
 LOAD_PLUG_IN = "import ctypes, sys; sys.exit(ctypes.CDLL(sys.argv[1]).run(b''))"
 
+DEMO = Path(SOURCE, "demo", "producer_consumer.cpp")
+CMAKE_PROJECT = f"""cmake_minimum_required(VERSION 3.16)
+project(outside CXX)
+find_package(mayfly REQUIRED)
+add_executable(demo "{DEMO}")
+target_link_libraries(demo mayfly::mayfly)
+"""
+MESON_PROJECT = f"""project('outside', 'cpp', default_options: ['cpp_std=c++20', 'buildtype=plain'])
+executable('demo', '{DEMO}', dependencies: dependency('mayfly'))
+"""
+
 Argument = str | Path
+
+
+def unversioned(folder: str, names: list[str]) -> list[str]:
+    return [name for name in names if name in (".git", "build") or Path(folder, name, "meson-private").exists()]
 
 
 class Installed(unittest.TestCase):
@@ -34,8 +50,20 @@ class Installed(unittest.TestCase):
         library = cls.folder / "prefix" / "lib"
         search = os.pathsep.join([str(library / "pkgconfig"), os.environ.get("PKG_CONFIG_PATH", "")])
         cls.environment = {**os.environ, "CXX": shlex.join(COMPILER), "PKG_CONFIG_PATH": search}
-        cls.output(MESON, "setup", "build", SOURCE, f"--prefix={library.parent}", "--libdir=lib",
-                   "-Dtests=false", "-Ddemos=false", "-Dbenchmarks=false", "-Ddebug=false", *cls.options)
+        bare = ["-Dtests=false", "-Ddemos=false", "-Dbenchmarks=false", "-Ddebug=false"]
+
+        # A repository of its own, so that uncommitted changes are tested too.
+        shutil.copytree(SOURCE, cls.folder / "repository", ignore=unversioned)
+        git = ["git", "-C", "repository", "-c", "user.name=test", "-c", "user.email=test@localhost"]
+        for command in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "--no-verify", "-m", "Snapshot"]):
+            cls.output(*git, *command)
+        cls.output(MESON, "setup", "release", "repository", *bare)
+        cls.output(MESON, "dist", "-C", "release", "--no-tests", "--formats=gztar")
+        (archive,) = cls.folder.glob("release/meson-dist/*.tar.gz")
+        shutil.unpack_archive(archive, cls.folder)
+
+        source = archive.name.removesuffix(".tar.gz")
+        cls.output(MESON, "setup", "build", source, f"--prefix={library.parent}", "--libdir=lib", *bare, *cls.options)
         cls.output(MESON, "install", "-C", "build")
         shutil.rmtree(cls.folder / "build")
 
@@ -64,6 +92,17 @@ class Installed(unittest.TestCase):
         self.assert_silent(program)
         self.assert_reports("heap-buffer-overflow", program, "overflow")
 
+    def assert_demo_runs(self, demo: Argument) -> None:
+        self.assertIn("consumer 1: took product 9\n", self.output(demo, "--interval", "1"))
+
+    def assert_cmake_finds_it(self) -> None:
+        if not shutil.which("cmake"):
+            self.skipTest("needs cmake")
+        (self.folder / "CMakeLists.txt").write_text(CMAKE_PROJECT)
+        self.output("cmake", "-S", ".", "-B", "cmake", "-GNinja", f"-DCMAKE_PREFIX_PATH={self.folder / 'prefix'}")
+        self.assertIn("-fstack-clash-protection", self.output("cmake", "--build", "cmake", "--verbose"))
+        self.assert_demo_runs("cmake/demo")
+
     def assert_silent(self, *command: Argument) -> None:
         result = self.execute(*command)
         self.assertEqual((result.returncode, result.stderr), (0, ""))
@@ -83,6 +122,24 @@ class Static(Installed):
     def test_every_header_is_installed(self) -> None:
         cflags = shlex.split(self.output("pkg-config", "--cflags", "mayfly"))
         self.output(*COMPILER, "-std=c++20", "-E", "-xc++", "-include", "mayfly/mayfly.hpp", os.devnull, *cflags)
+
+    def test_the_demo_builds_through_pkg_config(self) -> None:
+        self.assert_demo_runs(self.build("demo", source=DEMO))
+
+    def test_the_demo_builds_through_cmake(self) -> None:
+        self.assert_cmake_finds_it()
+
+    def test_the_demo_builds_with_a_subproject_that_brings_no_tests_or_demos(self) -> None:
+        wraps = self.folder / "outside" / "subprojects"
+        wraps.mkdir(parents=True)
+        (wraps.parent / "meson.build").write_text(MESON_PROJECT)
+        url = (self.folder / "repository").as_uri()
+        (wraps / "mayfly.wrap").write_text(f"[wrap-git]\nurl = {url}\nrevision = head\n[provide]\ndependency_names = mayfly\n")
+        self.output(MESON, "setup", "outside/build", "outside", "--force-fallback-for=mayfly")
+        targets = json.loads(self.output(MESON, "introspect", "outside/build", "--targets"))
+        self.assertEqual([each["name"] for each in targets if each["type"] == "executable"], ["demo"])
+        self.output(MESON, "compile", "-C", "outside/build", "demo")
+        self.assert_demo_runs("outside/build/demo")
 
     def test_the_switch_claims_branch_tracking_and_no_shadow_stack(self) -> None:
         members = self.output("readelf", "-n", "prefix/lib/libmayfly.a").split("File: ")
@@ -135,6 +192,9 @@ class Shared(Installed):
 
     def test_the_hooks_work_behind_address_sanitizer(self) -> None:
         self.assert_hooks_keep_address_sanitizer()
+
+    def test_the_demo_builds_through_cmake(self) -> None:
+        self.assert_cmake_finds_it()
 
     def test_a_plug_in_loads_it(self) -> None:
         self.assert_silent(sys.executable, "-c", LOAD_PLUG_IN, self.build("plug-in.so", "-shared", "-fPIC"))

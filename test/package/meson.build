@@ -1,7 +1,7 @@
 meson_program = find_program('meson', required: false)
 
-if not meson_program.found()
-  test('package', skip, args: 'meson', suite: 'package')
+if not meson_program.found() or not find_program('git', required: false).found()
+  test('package', skip, args: 'meson and git', suite: 'package')
 elif get_option('b_sanitize') == 'none'
   # It makes builds of its own, so a sanitized build would only repeat it.
   test(
