@@ -9,6 +9,7 @@
 #include <array>
 #include <cstdlib>
 #include <memory>
+#include <ranges>
 #include <string_view>
 #include <utility>
 
@@ -73,15 +74,15 @@ std::vector<Frame> worth_showing(const std::vector<Frame>& frames) {
     std::vector<Frame> shown;
     std::uintptr_t internal_address = 0;
     bool in_mayfly = false;
-    for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame) {
-        if (frame->address == internal_address) continue;
-        if (is_internal(*frame)) {
+    for (const Frame& frame : frames | std::views::reverse) {
+        if (frame.address == internal_address) continue;
+        if (is_internal(frame)) {
             // Only a template can have the user's code inlined into it.
-            if (frame->function.find('<') == std::string::npos) internal_address = frame->address;
+            if (frame.function.find('<') == std::string::npos) internal_address = frame.address;
             continue;
         }
-        const bool ours = without_return_type(frame->function).starts_with("mayfly::");
-        if (!std::exchange(in_mayfly, ours) || !ours) shown.push_back(*frame);
+        const bool ours = without_return_type(frame.function).starts_with("mayfly::");
+        if (!std::exchange(in_mayfly, ours) || !ours) shown.push_back(frame);
     }
     std::ranges::reverse(shown);
     return shown;
