@@ -71,7 +71,18 @@ std::optional<Failure> take_failure(Control& routine) {
     return failure;
 }
 
-void report(const Failure& failure) noexcept {
+namespace {
+
+void warn_without_memory(RoutineId id) noexcept {
+    std::array<char, 100> text{};
+    const char* end =
+        fmt::format_to(text.data(), "mayfly: routine {} failed, and there is no memory left to say more", id);
+    warn({text.data(), end});
+}
+
+}  // namespace
+
+void report(const Failure& failure) noexcept try {
     if (here.scheduler == nullptr || !here.scheduler->error_handler) {
         warn(failure.to_string());
         return;
@@ -85,10 +96,15 @@ void report(const Failure& failure) noexcept {
         warn(failure.to_string());
         warn(fmt::format("mayfly: the error handler failed too: {:?}", what_of(std::current_exception())));
     }
+} catch (const std::bad_alloc&) {
+    warn_without_memory(failure.id);
 }
 
-void report_failure(Control& routine) noexcept {
+void report_failure(Control& routine) noexcept try {
     if (const auto failure = take_failure(routine)) report(*failure);
+} catch (const std::bad_alloc&) {
+    routine.error = nullptr;
+    warn_without_memory(routine.id);
 }
 
 void warn(std::string_view message) noexcept {

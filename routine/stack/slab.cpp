@@ -58,11 +58,12 @@ Slab::Slab(std::size_t stack_size, unsigned count)
     base_ = static_cast<std::byte*>(memory);
     // MAP_STACK implies this only since Linux 6.7, and a huge page would commit 2 MiB at the first touch.
     madvise(base_, length, MADV_NOHUGEPAGE);
+    // Before the guards: unless a mapping has merged with its neighbour by then, it never can.
+    show_in_cores(false);
     if (const int error = install_guards(); error != 0) {
         munmap(base_, length);
         throw_no_stack(error, stack_size);
     }
-    show_in_cores(false);
     for (unsigned i = 0; i < valgrind_ids_.size(); ++i) {
         valgrind_ids_[i] = VALGRIND_STACK_REGISTER(guard(i) + guard_size, guard(i + 1) - 1);
         static_cast<void>(VALGRIND_MAKE_MEM_NOACCESS(guard(i), guard_size));

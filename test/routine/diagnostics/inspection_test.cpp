@@ -1,4 +1,5 @@
 #include <poll.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -15,6 +16,7 @@
 #include "support/catch.hpp"
 #include "support/failures.hpp"
 #include "support/fresh_thread.hpp"
+#include "support/process.hpp"
 
 using namespace mayfly;
 
@@ -249,6 +251,21 @@ TEST_CASE("stacks that are reserved but unused stay out of core files") {
     CHECK(hidden_kib() > before + (900UL * 256));
     this_routine::yield();
     CHECK(hidden_kib() < before + (100UL * 256));
+}
+
+TEST_CASE("leaving stacks out of core files costs no mappings") {
+    const bool run_each_at_once = GENERATE(false, true);
+    // Without guard regions (advice 102) a stack takes two mappings, and ASan maps its own in between.
+    const bool merged = madvise(nullptr, 0, 102) == 0 && !support::sanitized();
+    const std::size_t most = support::count_mappings() + (merged ? 100 : 3 * 8000);
+    TaskGroup group;
+    for (int i = 0; i < 8000; ++i) {
+        group.spawn([] { sleep_for(1h); });
+        if (run_each_at_once) this_routine::yield();
+    }
+    CHECK(support::count_mappings() < most);
+    this_routine::yield();
+    CHECK(support::count_mappings() < most);
 }
 
 TEST_CASE("the watchdog names a hot loop, with its backtrace") {
