@@ -14,7 +14,7 @@ foreach page : pages.stdout().strip().split('\n')
       python,
       args: [files('run_examples.py'), page, meson.project_build_root(), compiler],
       env: {'PKG_CONFIG_PATH': ':'.join(get_option('pkg_config_path'))},
-      depends: mayfly,
+      depends: [mayfly, mayfly_hook],
       suite: 'docs',
       timeout: 600,
     )

@@ -27,7 +27,8 @@ def flags_for(code: str, build: Path) -> list[str]:
     )
     if query.returncode != 0:
         sys.exit(SKIPPED if named else 1)
-    return [*shlex.split(query.stdout), f"-Wl,-rpath,{build}"]
+    flags = shlex.split(query.stdout)
+    return [*flags, *(f"-Wl,-rpath,{flag[2:]}" for flag in flags if flag.startswith("-L"))]
 
 
 def passes(code: str, expected: str | None, compiler: list[str], build: Path) -> bool:
