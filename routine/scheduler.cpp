@@ -28,10 +28,6 @@ public:
         id = 0;
     }
 
-    // Not from the environment's own store, which does not exist yet.
-    static void* operator new(std::size_t size) { return ::operator new(size); }
-    static void operator delete(void* block) noexcept { ::operator delete(block); }
-
     void run(bool /*skip*/) override {}
 };
 

@@ -34,11 +34,10 @@ struct alignas(16) SwitchFrame {
     void (*return_address)();
 
     /// Makes this the frame of a routine that has yet to start, with the ABI's floating-point defaults.
-    void* prepare_first() noexcept {
+    void prepare_first() noexcept {
         mxcsr = 0x1f80;
         x87_control = 0x37f;
         return_address = &mayfly_first_return;
-        return this;
     }
 };
 
