@@ -3,14 +3,9 @@
 #include <thread>
 
 #include "scheduler.hpp"
-#include "thread.hpp"
 
 namespace mayfly {
 namespace detail {
-
-Inbox::Inbox(const Poller& poller) noexcept : poller_(&poller), forks_at_creation_(fork_count()) {}
-
-bool Inbox::inherited() const noexcept { return forks_at_creation_ != fork_count(); }
 
 LoopHandle Inbox::handle() {
     ++handles_;

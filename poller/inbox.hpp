@@ -27,7 +27,7 @@ public:
         Links<Source> links{};
     };
 
-    explicit Inbox(const Poller& poller) noexcept;
+    explicit Inbox(const Poller& poller) noexcept : poller_(&poller) {}
 
     LoopHandle handle();
     /// Any thread. Takes the callback, or returns false once closed.
@@ -39,7 +39,7 @@ public:
     void add(Source& source) noexcept { sources_.push_back(source); }
     void remove(Source& source) noexcept { sources_.erase(source); }
 
-    [[nodiscard]] bool inherited() const noexcept;
+    [[nodiscard]] bool inherited() const noexcept { return origin_.inherited(); }
     [[nodiscard]] bool closed() const noexcept { return poller_ == nullptr; }
 
     /// Whether a post or a wake-up is waiting, or could still come.
@@ -83,7 +83,7 @@ private:
     List<Source, &Source::links> sources_;
     std::size_t offloads_ = 0;
     std::size_t other_waits_ = 0;
-    unsigned forks_at_creation_;
+    ForkStamp origin_;
 };
 
 }  // namespace mayfly::detail

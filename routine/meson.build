@@ -2,6 +2,7 @@ sources = files(
   'cancel.cpp',
   'control.cpp',
   'environment.cpp',
+  'fork_stamp.cpp',
   'job.cpp',
   'manual_clock.cpp',
   'report.cpp',

@@ -54,14 +54,11 @@ Scheduler::Scheduler()
       thread_routine(std::make_unique<ThreadRoutine>(*this, thread_stack)),
       errno_(&errno),
       exceptions_(reinterpret_cast<ExceptionState*>(abi::__cxa_get_globals())),
-      sanitized_(Sanitizers::present()),
-      forks_at_creation_(fork_count()) {
+      sanitized_(Sanitizers::present()) {
     driver = make_driver(*this);
 }
 
 Scheduler::~Scheduler() = default;
-
-bool Scheduler::inherited() const noexcept { return forks_at_creation_ != fork_count(); }
 
 bool Scheduler::is_here(const Scheduler* owner) {
     if (owner == nullptr) return false;

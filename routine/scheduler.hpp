@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include <mayfly/detail/fork_stamp.hpp>
 #include <mayfly/environment.hpp>
 #include <mayfly/timer_heap.hpp>
 #include <mayfly/wait.hpp>
@@ -57,7 +58,7 @@ public:
     }
 
     /// Whether a parent process made this scheduler. Its routines never run here.
-    [[nodiscard]] bool inherited() const noexcept;
+    [[nodiscard]] bool inherited() const noexcept { return origin_.inherited(); }
     /// Whether `owner` is this thread's. False if it is gone or inherited; throws `UsageError` for another
     /// thread's.
     static bool is_here(const Scheduler* owner);
@@ -234,7 +235,7 @@ private:
     Pacer pacer_;
     RoutineId next_id_ = 0;
     RoutineId last_id_ = 0;
-    unsigned forks_at_creation_;
+    ForkStamp origin_;
 };
 
 }  // namespace mayfly::detail

@@ -1,9 +1,8 @@
-// Where an environment begins and ends: first use, thread exit and fork.
+// Where an environment begins and ends: first use and thread exit.
 
 #include "thread.hpp"
 
 #include <cxxabi.h>
-#include <pthread.h>
 
 #include <atomic>
 #include <cstdlib>
@@ -38,7 +37,6 @@ struct Grave {
 
 std::atomic<Grave*> graves{nullptr};
 std::atomic<bool> exiting{false};
-unsigned forks = 0;
 
 void bury(std::vector<void*> pointers) {
     if (pointers.empty()) return;
@@ -126,16 +124,10 @@ void end_thread(void* pointer) noexcept {
 
 }  // namespace
 
-unsigned fork_count() noexcept { return forks; }
-
 bool process_is_exiting() noexcept { return exiting; }
 
 void create_environment() {
     [[maybe_unused]] static const int at_exit = std::atexit([] { exiting = true; });
-    [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] {
-        ++forks;
-        here = {};
-    });
     [[maybe_unused]] static const bool described = (describe_layout_for_debugger(), true);
     auto* thread = new Thread;
     // Unlike a thread_local object, this can be registered again by code that runs during thread exit.

@@ -4,7 +4,6 @@
 
 #include <cerrno>
 
-#include "thread.hpp"
 #include "watch.hpp"
 
 namespace mayfly::detail {
@@ -20,12 +19,11 @@ static_assert(events_of(Readiness::readable) == EPOLLIN && events_of(Readiness::
 
 }  // namespace
 
-Home::Home(Loop& loop) noexcept
-    : scheduler_(&loop.scheduler), poller_(&loop.poller), forks_at_creation_(fork_count()) {}
+Home::Home(Loop& loop) noexcept : scheduler_(&loop.scheduler), poller_(&loop.poller) {}
 
 bool Home::leave(int fd, bool waited_on) noexcept {
     // A forked child shares the epoll set with its parent, and may have inherited the mutex locked.
-    if (forks_at_creation_ != fork_count()) return true;
+    if (origin_.inherited()) return true;
     const std::lock_guard guard(mutex_);
     if (poller_ == nullptr) return true;
     if (waited_on) return false;

@@ -31,7 +31,7 @@ private:
     std::mutex mutex_;
     std::atomic<const Scheduler*> scheduler_;
     Poller* poller_;  // null once closed
-    unsigned forks_at_creation_;
+    ForkStamp origin_;
 };
 
 /// Who waits on each of the thread's descriptors. An owned one is registered once, for edges. A borrowed one

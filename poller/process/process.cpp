@@ -8,11 +8,11 @@
 #include <csignal>
 
 #include <mayfly/cancel.hpp>
+#include <mayfly/detail/fork_stamp.hpp>
 #include <mayfly/readiness.hpp>
 #include <mayfly/this_routine.hpp>
 
 #include "launch.hpp"
-#include "thread.hpp"
 
 namespace mayfly {
 
@@ -69,7 +69,7 @@ public:
 
     void end() noexcept {
         for (PipeStream& pipe : pipes_) pipe.close();
-        if (forks_at_creation_ != fork_count() || !unreaped()) return;
+        if (origin_.inherited() || !unreaped()) return;
         try {
             const Shield shield;
             send_signal(SIGTERM);
@@ -106,16 +106,13 @@ private:
     ChildPipes pipes_;
     pid_t pid_;
     std::array<bool, 3> piped_{pipes_[0].is_open(), pipes_[1].is_open(), pipes_[2].is_open()};
-    unsigned forks_at_creation_ = fork_count();
+    ForkStamp origin_;
     Descriptor pidfd_;
     std::optional<ExitStatus> status_;
 };
 
-Process::Process(const std::vector<std::string>& arguments, const ProcessOptions& options) {
-    // Forks are counted only once there is an environment.
-    detail::running();
-    child_ = std::make_shared<detail::ChildProcess>(arguments, options);
-}
+Process::Process(const std::vector<std::string>& arguments, const ProcessOptions& options)
+    : child_(std::make_shared<detail::ChildProcess>(arguments, options)) {}
 
 Process& Process::operator=(Process&& other) noexcept {
     Process taken(std::move(other));

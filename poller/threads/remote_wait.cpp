@@ -5,13 +5,11 @@
 #include <mayfly/cancel.hpp>
 
 #include "loop.hpp"
-#include "thread.hpp"
 #include "timespec.hpp"
 
 namespace mayfly::detail {
 
-RemoteWait::RemoteWait(const char* what, Cause cause)
-    : what_(what), cause_(cause), forks_at_creation_(fork_count()) {
+RemoteWait::RemoteWait(const char* what, Cause cause) : what_(what), cause_(cause) {
     if (here.running == nullptr) {
         sem_init(&semaphore_, 0, 0);
         return;
@@ -29,7 +27,7 @@ RemoteWait::~RemoteWait() {
 }
 
 bool RemoteWait::orphaned() const noexcept {
-    return forks_at_creation_ != fork_count() || (inbox_ != nullptr && inbox_->closed());
+    return origin_.inherited() || (inbox_ != nullptr && inbox_->closed());
 }
 
 void RemoteWait::wake() noexcept {

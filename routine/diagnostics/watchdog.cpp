@@ -13,7 +13,6 @@
 #include "quiet_thread.hpp"
 #include "report.hpp"
 #include "scheduler.hpp"
-#include "thread.hpp"
 
 namespace mayfly {
 namespace detail {
@@ -27,7 +26,7 @@ public:
     ~Monitor() { thread_ends(); }
 
     /// A forked child has no watchdog thread, and that thread's locks may be held.
-    [[nodiscard]] bool inherited() const noexcept { return forks_at_creation_ != fork_count(); }
+    [[nodiscard]] bool inherited() const noexcept { return origin_.inherited(); }
 
 private:
     void switched(const Control& /*from*/, const Control* to) noexcept override {
@@ -96,7 +95,7 @@ private:
 
     Watchdog::Handler handler_;
     Clock::duration limit_;
-    unsigned forks_at_creation_ = fork_count();
+    ForkStamp origin_;
     Driver& driver_ = *here.scheduler->driver;
     Probe probe_;
     std::atomic<RoutineId> holder_{here.running->id};

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <memory>
 
+#include <mayfly/detail/fork_stamp.hpp>
 #include <mayfly/wait.hpp>
 
 namespace mayfly::detail {
@@ -55,7 +56,7 @@ private:
 
     const char* what_;
     Cause cause_;
-    unsigned forks_at_creation_;
+    ForkStamp origin_;
     std::shared_ptr<Inbox> inbox_;  // null for a plain thread
     std::atomic<bool> woken_{false};
     WaitQueue<> parked_;
