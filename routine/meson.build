@@ -10,6 +10,7 @@ sources = files(
   'routine_local.cpp',
   'scheduler.cpp',
   'scope.cpp',
+  'stack/guard.cpp',
   'stack/memory.cpp',
   'stack/overflow.cpp',
   'stack/slab.cpp',

@@ -11,6 +11,8 @@
 
 #include <fmt/format.h>
 
+#include "stack/guard.hpp"
+
 #if __has_include(<valgrind/memcheck.h>)
 #include <valgrind/memcheck.h>
 #else
@@ -22,8 +24,6 @@
 
 namespace mayfly::detail {
 namespace {
-
-constexpr int madv_guard_install = 102;  // Linux 6.13; older C libraries lack the name
 
 // Stack tops are spread over this many cache lines; at one page offset they would share a few cache sets.
 // The spread stops at half a page, so that a parked routine still fits in one.
@@ -60,7 +60,7 @@ Slab::Slab(std::size_t stack_size, unsigned count)
     madvise(base_, length, MADV_NOHUGEPAGE);
     // Before the guards: unless a mapping has merged with its neighbour by then, it never can.
     show_in_cores(false);
-    if (const int error = install_guards(); error != 0) {
+    if (const int error = install_guards(base_, guard_size, stride(), count_); error != 0) {
         munmap(base_, length);
         throw_no_stack(error, stack_size);
     }
@@ -74,16 +74,6 @@ Slab::~Slab() {
     for (const unsigned id : valgrind_ids_) VALGRIND_STACK_DEREGISTER(id);
     // Unmapping from the middle of a merged mapping fails at vm.max_map_count; the pages can still go.
     if (munmap(base_, count_ * stride()) != 0) madvise(base_, count_ * stride(), MADV_DONTNEED);
-}
-
-int Slab::install_guards() const noexcept {
-    bool regions = true;
-    for (unsigned i = 0; i < count_; ++i) {
-        // Guard regions cost no mapping. Older kernels refuse them, as all kernels do for locked memory.
-        regions = regions && madvise(guard(i), guard_size, madv_guard_install) == 0;
-        if (!regions && mprotect(guard(i), guard_size, PROT_NONE) != 0) return errno;
-    }
-    return 0;
 }
 
 Stack& Slab::warm_up(StackPool& pool) noexcept {

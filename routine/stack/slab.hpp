@@ -64,7 +64,6 @@ private:
     [[nodiscard]] std::byte* guard(unsigned index) const noexcept { return base_ + (index * stride()); }
     [[nodiscard]] unsigned index_of(const Stack& stack) const noexcept;
     void show_in_cores(bool shown) const noexcept;
-    [[nodiscard]] int install_guards() const noexcept;
 
     std::byte* base_ = nullptr;
     std::size_t stride_;

@@ -42,7 +42,7 @@ TEST_CASE("an overflow stops at either kind of guard, and names the routine") {
     const std::string scenario =
         GENERATE("endless recursion", "large frame", "overflow on another thread", "overflow while switching",
                  "overflow on a stack that was given back");
-    const std::string kernel = GENERATE("this-kernel", "old-kernel");
+    const std::string kernel = GENERATE("this-kernel", "old-kernel", "lying-kernel");
     CAPTURE(scenario, kernel);
     const Outcome run = play(scenario, kernel);
     CHECK(run.status == -SIGSEGV);

@@ -1,4 +1,4 @@
-// usage: scenarios NAME [old-kernel]
+// usage: scenarios NAME [old-kernel | lying-kernel]
 
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
@@ -21,14 +21,14 @@ auto& scenarios() {
     return all;
 }
 
-/// Answers MADV_GUARD_INSTALL as kernels before 6.13 do.
-void refuse_guard_regions() {
+/// Makes MADV_GUARD_INSTALL do nothing, and return `error`.
+void answer_guard_regions(unsigned error) {
     filter_system_calls({
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_madvise, 0, 3),
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, args[2])),
         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, 102, 0, 1),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EINVAL),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | error),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
     });
 }
@@ -49,6 +49,8 @@ int main(int argc, char** argv) {
     setrlimit(RLIMIT_CORE, &no_core);
     alarm(120);  // a hang ends as a failure that names its scenario
     std::setvbuf(stdout, nullptr, _IONBF, 0);
-    if (argc > 2 && argv[2] == std::string_view("old-kernel")) refuse_guard_regions();
+    const std::string_view kernel = argc > 2 ? argv[2] : "";
+    if (kernel == "old-kernel") answer_guard_regions(EINVAL);
+    if (kernel == "lying-kernel") answer_guard_regions(0);
     scenarios().at(argc > 1 ? argv[1] : "")();
 }
