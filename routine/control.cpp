@@ -139,7 +139,9 @@ void Control::unwind() noexcept {
         }
         try {
             const Shield shield;
+            unwinder = here.running;
             watch(*this, "the clean-up of a routine being destroyed", Deadline::never());
+            unwinder = nullptr;
         } catch (const Deadlock& deadlock) {
             abort_with(deadlock.what());
         }

@@ -241,7 +241,12 @@ namespace {
 [[gnu::noinline]] void suspend_carefully(Control& self) {
     self.check_cancelled();
     self.state = RoutineState::suspended;
-    if (self.resumer == nullptr) self.watchers.wake_all();
+    if (self.kind == Kind::generator) {
+        if (self.resumer == nullptr) self.watchers.wake_all();
+    } else if (Control* unwinder = self.unwinder; unwinder != nullptr && unwinder->wait != nullptr) {
+        // Only this watcher: those that join keep their places in line.
+        here.scheduler->end_wait(*unwinder, *unwinder->wait, Scheduler::Outcome::fired);
+    }
     here.scheduler->switch_away(self);
 }
 

@@ -86,6 +86,32 @@ TEST_CASE("after a yield, a suspend passes control to whatever is due") {
     CHECK(steps == "abcd");
 }
 
+TEST_CASE("a suspend does not wake those who join, so they keep their places in line") {
+    Routine routine([] {
+        yield();
+        suspend();
+    });
+    std::string order;
+    const auto join_as = [&](char name) {
+        return [&, name] {
+            routine.join();
+            order += name;
+        };
+    };
+    Routine first(join_as('a'));
+    Routine second(join_as('b'));
+    first.resume();
+    routine.resume();
+    yield();
+    REQUIRE(routine.state() == State::suspended);
+    CHECK(first.state() == State::waiting);
+    second.resume();
+    settle();
+    routine.resume();
+    settle();
+    CHECK(order == "ab");
+}
+
 TEST_CASE("reset runs a new body on the same stack, free of the old one's fate") {
     std::set<void*> frames;
     const auto body = [&] {

@@ -121,7 +121,8 @@ public:
     RoutineId id;
     std::source_location spawned_at;
     Links<Control> siblings;
-    WaitQueue<> watchers;  // woken at the end, and by a suspend that no resumer sees
+    WaitQueue<> watchers;         // woken at the end, and by a generator's item that no resumer sees
+    Control* unwinder = nullptr;  // waits for the clean-up, and must resume it if it suspends
     std::exception_ptr error;
     Extras* extras = nullptr;
 

@@ -23,7 +23,7 @@ inline void check_joinable(const Control& routine) {
     if (routine.scheduler != here.scheduler || &routine == here.running) refuse_join(routine);
 }
 
-/// Parks until the routine ends, or suspends with no resumer to return to.
+/// Parks until the routine ends, or until a generator that had to wait yields its item.
 [[gnu::always_inline]] inline bool watch(Control& routine, const char* what, Deadline deadline) {
     const WaitingFor holder(routine);
     return routine.watchers.wait(what, deadline, {}, &holder);
