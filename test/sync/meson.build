@@ -6,3 +6,4 @@ test(
 )
 
 subdir('primitives')
+subdir('model')
