@@ -76,3 +76,4 @@ endif
 subdir('threads')
 subdir('network')
 subdir('hook')
+subdir('compile')

@@ -164,4 +164,13 @@ TABLES: tuple[Table, ...] = (
             Row("hooks: 200 hiredis clients, CPU per request", "hiredis", 200, Times(1)),
         ),
     ),
+    Comparison(
+        "The compiler's CPU time for `<mayfly/mayfly.hpp>` and for `<boost/fiber/all.hpp>`",
+        peers=(Program("Boost", "compile/bench_boost"),),
+        subjects=(Program("mayfly", "compile/bench_mayfly"),),
+        rows=(
+            Row("compile: the header, at -O0", "include", 0, Times(1), unit="ms"),
+            Row("compile: the header, at -O2", "include", 2, Times(1), unit="ms"),
+        ),
+    ),
 )
