@@ -14,6 +14,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from model import Figures, Program, Row, Table, Trial
+from publish import publish
 from rows import TABLES
 
 STATUS_REFUSED = 3  # the system denied a resource, as older kernels do for 100,000 guarded stacks
@@ -93,14 +94,14 @@ def markdown(lines: list[dict[str, str]]) -> str:
     return "\n".join(map(lay_out, [header, rule, *lines]))
 
 
-def report(table: Table, rows: list[Row], runner: Runner) -> None:
+def report(table: Table, rows: list[Row], runner: Runner) -> str:
     lines = []
     for row in rows:
         if sys.stderr.isatty():
             print(f"measuring {row.name}", file=sys.stderr)
         figures = runner.measure(row, table.trials(row))
         lines.append({"workload": row.name, "unit": row.unit, **table.cells(row, figures)})
-    print(f"### {table.title}\n\n{markdown(lines)}\n", flush=True)
+    return f"### {table.title}\n\n{markdown(lines)}\n"
 
 
 def unusual_settings(options_file: Path) -> list[str]:
@@ -124,6 +125,9 @@ def main() -> None:
     parser.add_argument(
         "--runs", type=int, default=5, help="runs of each row; slow rows take fewer (default 5)"
     )
+    parser.add_argument(
+        "--publish", action="store_true", help="also rewrite the tables and the chart of docs/benchmarks.md"
+    )
     parser.add_argument("filters", nargs="*", metavar="ROW_FILTER", help="run rows whose names contain this")
     arguments = parser.parse_intermixed_args()
 
@@ -132,6 +136,8 @@ def main() -> None:
         parser.error(f"{str(arguments.build)!r} is not a Meson build directory")
     if arguments.runs < 1:
         parser.error("--runs must be 1 or more")
+    if arguments.publish and arguments.filters:
+        parser.error("--publish replaces every table, so it takes no ROW_FILTER")
     for text in arguments.filters:
         if not any(selected(table, [text]) for table in TABLES):
             names = "".join(f"\n  {row.name}" for table in TABLES for row in table.rows)
@@ -140,14 +146,19 @@ def main() -> None:
     core = max(os.sched_getaffinity(0))  # core 0 tends to serve the interrupts
     os.sched_setaffinity(0, {core})
     runner = Runner(arguments.build, arguments.runs)
+    reports = []
     for table in TABLES:
         if rows := selected(table, arguments.filters or [""]):
-            report(table, rows, runner)
+            reports.append(report(table, rows, runner))
+            print(reports[-1], flush=True)
     print(
         f"Medians of interleaved runs (at most {arguments.runs}) on core {core}. Ratios are the static library's."
     )
-    for note in runner.notes + unusual_settings(options_file):
+    notes = runner.notes + unusual_settings(options_file)
+    for note in notes:
         print(note)
+    if arguments.publish:
+        publish("\n".join([*reports, *(f"{note}\n" for note in notes)]))
 
 
 if __name__ == "__main__":
