@@ -32,25 +32,22 @@ function mayfly_switch
     save %r13
     save %r14
     save %r15
-    sub $8, %rsp
-    .cfi_adjust_cfa_offset 8
-    stmxcsr (%rsp)
-    fnstcw 4(%rsp)
+    // The frame's first word goes in the red zone.
+    lea -8(%rsp), %rcx
+    stmxcsr (%rcx)
+    fnstcw 4(%rcx)
+    mov %rcx, (%rdi)
+    movzwl 4(%rcx), %edx
 
     // Both stacks hold the same frame, so the unwind data stays true across the change.
-    mov %rsp, (%rdi)
-    mov %rsi, %rsp
-.Lcontinue:
+    lea 8(%rsi), %rsp
 
     // Loaded unconditionally: reading back what stmxcsr stored, to compare it, stalls for longer.
-    ldmxcsr (%rsp)
-    cmpb $0x7f, 4(%rsp)
+    ldmxcsr (%rsi)
+    cmp 4(%rsi), %dx
     .cfi_remember_state
-    jne .Lx87_traps
-.Lload_x87_control:
-    fldcw 4(%rsp)
-    add $8, %rsp
-    .cfi_adjust_cfa_offset -8
+    jne .Lload_x87_control
+.Lrestore_registers:
     restore %r15
     restore %r14
     restore %r13
@@ -71,11 +68,15 @@ function mayfly_switch
     .cfi_restore_state
     ret
 
-    // This routine has unmasked an x87 exception, and would trap on a flag that another one raised.
-.Lx87_traps:
+.Lload_x87_control:
     .cfi_restore_state
-    fnclex
-    jmp .Lload_x87_control
+    // A routine that has unmasked an x87 exception would trap on a flag that another one raised.
+    cmpb $0x7f, 4(%rsi)
+    jne 2f
+1:  fldcw 4(%rsi)
+    jmp .Lrestore_registers
+2:  fnclex
+    jmp 1b
     .cfi_endproc
     .size mayfly_switch, . - mayfly_switch
 
@@ -83,9 +84,11 @@ function mayfly_switch
 function mayfly_jump
     .cfi_startproc
     xor %eax, %eax
-    mov %rdi, %rsp
+    mov %rdi, %rsi
+    lea 8(%rsi), %rsp
     .cfi_undefined %rip
-    jmp .Lcontinue
+    ldmxcsr (%rsi)
+    jmp .Lload_x87_control
     .cfi_endproc
     .size mayfly_jump, . - mayfly_jump
 
