@@ -144,8 +144,10 @@ private:
     bool can_receive() { return buffer_.size() != 0 || senders_.front() != nullptr || closed_; }
 
     [[gnu::always_inline]] bool receive_into(std::optional<T>& value, Deadline deadline) {
-        if (!ready_now(receivers_, [this] { return can_receive(); }))
+        if (!ready_now(receivers_, [this] { return can_receive(); })) {
+            buffer_.rewind();
             return receivers_.wait("Channel::receive", deadline, &value);
+        }
         take(value);
         return true;
     }

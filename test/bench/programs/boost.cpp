@@ -47,7 +47,7 @@ struct Boost {
 
     static auto rendezvous_channel() { return fibers::unbuffered_channel<Count>(); }
     static auto buffered_channel(std::size_t capacity) { return fibers::buffered_channel<Count>(capacity); }
-    static void send(auto& channel, Count item) { channel.push(item); }
+    [[gnu::always_inline]] static void send(auto& channel, Count item) { channel.push(item); }
 
     static boost::context::fiber resumable(auto body) {
         return {std::allocator_arg, stacks, [body](boost::context::fiber&& resumer) {

@@ -24,7 +24,9 @@ struct Mayfly {
 
     static auto rendezvous_channel() { return mayfly::Channel<Count>(0); }
     static auto buffered_channel(Count capacity) { return mayfly::Channel<Count>(capacity); }
-    static void send(mayfly::Channel<Count>& channel, Count item) { channel.send(item); }
+    [[gnu::always_inline]] static void send(mayfly::Channel<Count>& channel, Count item) {
+        channel.send(item);
+    }
 
     static auto resumable(auto body) {
         return mayfly::Routine([body] { body([] { mayfly::this_routine::suspend(); }); });

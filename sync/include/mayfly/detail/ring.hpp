@@ -52,6 +52,13 @@ public:
         --size_;
     }
 
+    /// Starts an empty ring from its first item again, so that short bursts cross no segment's end.
+    void rewind() noexcept {
+        if (first_ == nullptr) return;
+        reader_.enter(*first_);
+        writer_ = reader_;
+    }
+
 private:
     static constexpr std::size_t longest = std::max<std::size_t>(4096 / sizeof(T), 1);
 
