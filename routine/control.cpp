@@ -1,6 +1,4 @@
-// A routine's life: admission, its outermost frame, its end, and the release of what it held.
-
-#include <unistd.h>
+// A control block's life: admission, and the release of what it held.
 
 #include <system_error>
 
@@ -18,23 +16,8 @@
 namespace mayfly::detail {
 namespace {
 
-void fail(Control& self) noexcept {
-    self.error = std::current_exception();
-    keep_throw_site(self);
-}
-
-void run_body(Control& self) noexcept {
-    try {
-        MAYFLY_NOTE_THROW_SITES();
-        self.ended_by_cancel = self.cancel_requested;
-        self.run(self.cancel_requested);
-    } catch (const Cancelled&) {
-        // One that this routine was never sent is a stray exception like any other.
-        self.ended_by_cancel = self.cancel_requested;
-        if (!self.cancel_requested) fail(self);
-    } catch (...) {
-        fail(self);
-    }
+[[gnu::noinline]] void* allocate_first(std::size_t size) {
+    return Scheduler::current().memory.blocks().allocate(size);
 }
 
 constexpr std::uint64_t suspicious_resumes = 1'000'000;
@@ -47,14 +30,17 @@ void warn_of_endless_clean_up(const Control& routine) noexcept {
 }  // namespace
 
 void* Control::operator new(std::size_t size) {  // NOLINT(*-new-delete-overloads)
-    return here.scheduler != nullptr ? here.scheduler->memory.allocate(size) : ::operator new(size);
+    if (here.scheduler == nullptr) [[unlikely]] {
+        return allocate_first(size);
+    }
+    return here.scheduler->memory.blocks().allocate(size);
 }
 
 void Control::operator delete(void* block, std::size_t size) noexcept {
-    if (here.scheduler != nullptr) {
-        here.scheduler->memory.deallocate(block, size);
+    if (here.scheduler != nullptr) [[likely]] {
+        here.scheduler->memory.blocks().deallocate(block, size);
     } else {
-        ::operator delete(block);
+        BlockPool::release(block, size);
     }
 }
 
@@ -64,34 +50,49 @@ std::string_view Control::name() const noexcept {
     return extras != nullptr ? extras->name : std::string_view();
 }
 
-[[gnu::noinline]] StackPool& Control::apply(const Options& options) {
-    if (!options.name.empty()) Extras::of(*this).name = options.name;
-    Memory& memory = here.scheduler->memory;
-    return options.stack_size == 0 ? memory.default_pool() : memory.pool(options.stack_size);
+inline void Control::enrol(Scheduler& owner) noexcept {
+    scheduler = &owner;
+    id = owner.new_id();
+    owner.routines.push_back(*this);
+    ++owner.live_routines;
+    ++references;  // a live routine holds itself
 }
 
-void Control::admit(const Options& options, std::source_location where) {
+void Control::admit_with_defaults() {
+    Scheduler* owner = here.scheduler;
+    if (!Scheduler::is_unheard(owner) || !owner->has_id() || !owner->memory.default_pool().try_reserve(1))
+        [[unlikely]] {
+        static constexpr Options defaults;
+        admit_with(defaults);
+        return;
+    }
+    pool = &owner->memory.default_pool();
+    enrol(*owner);
+    if (starts_queued()) owner->make_ready_unheard(*this);
+}
+
+[[gnu::noinline]] void Control::admit_with(const Options& options) {
     Scheduler& owner = Scheduler::current();
-    StackPool& usual = owner.memory.default_pool();
-    pool = options.name.empty() && options.stack_size == 0 ? &usual : &apply(options);
+    if (!options.name.empty()) Extras::of(*this).name = options.name;
+    Memory& memory = owner.memory;
+    const auto find_pool = [&] {
+        return options.stack_size == 0 ? &memory.default_pool() : &memory.pool(options.stack_size);
+    };
+    pool = find_pool();
     // The last stack is left to callbacks, so that timers still fire when stacks have run out.
-    const std::size_t leaving = pool == &usual && kind != Kind::callback ? 1 : 0;
+    const std::size_t leaving = pool == &memory.default_pool() && kind != Kind::callback ? 1 : 0;
     try {
         pool->reserve(leaving);
     } catch (const std::system_error&) {
         // Spare stacks of other sizes may be what is in the way. Trimming can drop this pool too.
-        owner.memory.trim();
-        pool = &apply(options);
+        memory.trim();
+        pool = find_pool();
         pool->reserve(leaving);
     }
 
-    scheduler = &owner;
-    id = owner.new_id();
-    spawned_at = where;
-    owner.routines.push_back(*this);
-    ++owner.live_routines;
-    ++references;  // a live routine holds itself
-    if (kind == Kind::task || kind == Kind::child) owner.make_ready(*this);
+    if (!owner.has_id()) owner.take_ids();
+    enrol(owner);
+    if (starts_queued()) owner.make_ready(*this);
 }
 
 void Control::leave_thread() noexcept {
@@ -139,9 +140,7 @@ void Control::unwind() noexcept {
         }
         try {
             const Shield shield;
-            unwinder = here.running;
-            watch(*this, "the clean-up of a routine being destroyed", Deadline::never());
-            unwinder = nullptr;
+            watch(*this, Scheduler::unwinding.data(), Deadline::never());
         } catch (const Deadlock& deadlock) {
             abort_with(deadlock.what());
         }
@@ -162,32 +161,3 @@ void throw_instead_of_result(Control& task) {
 }
 
 }  // namespace mayfly::detail
-
-void mayfly_run_routine() noexcept {
-    using namespace mayfly;
-    using namespace mayfly::detail;
-    keep_frame_pointer();
-    Control& self = *here.running;
-    Scheduler& scheduler = *here.scheduler;
-    if (scheduler.sanitized_) scheduler.sanitizers.arrived(*self.stack);
-
-    run_body(self);
-    const bool failed = self.error != nullptr;
-    if (&scheduler != here.scheduler) [[unlikely]] {
-        // A forked child has run off the end of the routine that forked, with no thread to return to.
-        report_failure(self);
-        _exit(failed ? 1 : 0);
-    }
-    if (self.extras != nullptr) {
-        // No exception is unwinding any more, so a cancel would come out of a destructor that waits.
-        const Shield shield;
-        self.extras->destroy_locals();
-    }
-    self.conclude(self.references == 1);
-    if (self.error != nullptr && self.references == 1) report_failure(self);
-
-    self.state = failed ? RoutineState::failed : RoutineState::finished;
-    --scheduler.live_routines;
-    self.watchers.wake_all();
-    scheduler.exit(self);
-}

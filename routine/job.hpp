@@ -11,7 +11,7 @@ namespace mayfly::detail {
 class Job final : public Runnable {
 public:
     /// Touches no environment, so any thread may make one.
-    explicit Job(Callback callback) noexcept : Runnable(false), callback_(std::move(callback)) {}
+    explicit Job(Callback callback) noexcept : Runnable(Kind::job), callback_(std::move(callback)) {}
 
     static JobOwner create(Scheduler& scheduler, Callback callback);
     /// Throws now, not when a callback comes due, if there is no stack to run callbacks on.

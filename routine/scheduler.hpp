@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -85,13 +86,28 @@ public:
         }
     }
 
-    void make_ready(Control& routine) noexcept {
+    void count_as_ready(Control& routine) noexcept {
         routine.state = RoutineState::ready;
         ++wakeups;
+    }
+
+    void make_ready(Control& routine) noexcept {
+        count_as_ready(routine);
         if (observed) [[unlikely]] {
             tell_of_wake(routine);
         }
         fire(routine);
+    }
+
+    /// Whether there is a scheduler, and no host loop, observer or sanitizer is to hear of its wake-ups.
+    [[nodiscard]] static bool is_unheard(const Scheduler* scheduler) noexcept {
+        return scheduler != nullptr && !scheduler->watched && !scheduler->observed;
+    }
+
+    /// `make_ready` for an idle routine, when nobody is to hear of it. It calls nothing.
+    void make_ready_unheard(Control& routine) noexcept {
+        count_as_ready(routine);
+        timers.fire_idle(routine);
     }
 
     /// Decides a pending wait and, if its routine is parked on it, makes that routine due.
@@ -105,25 +121,34 @@ public:
         make_ready(routine);
     }
 
-    /// Passes control to the resumer, or else to whatever is due. The caller has set its own state.
+    /// Passes control to the resumer, or else to whatever is due. The caller has set its own state, and is
+    /// not at the front of the lane.
     [[gnu::always_inline]] void switch_away(Control& self) noexcept {
         if (self.resumer != nullptr) [[unlikely]] {
             return_to_resumer(self);
             return;
         }
         auto* next = static_cast<Runnable*>(timers.next_due());
-        if (--here.slices_left <= 0 || next == nullptr || next == &self || next->stack_pointer == nullptr)
-            [[unlikely]] {
-            switch_away_slowly(self);
-            return;
+        if (--here.slices_left <= 0 || next == nullptr) [[unlikely]] {
+            switch_to_next(self);
+        } else if (next->stack_pointer == nullptr) [[unlikely]] {
+            start_next(self);
+        } else {
+            timers.pop_due();
+            switch_to(self, *static_cast<Control*>(next));
         }
-        timers.pop_due();
-        switch_to(self, *static_cast<Control*>(next));
     }
+
+    /// `switch_away` for a caller that may be at the front.
+    void switch_away_carefully(Control& self) noexcept;
 
     [[gnu::always_inline]] void return_to_resumer(Control& self) noexcept {
         switch_to(self, *std::exchange(self.resumer, nullptr));
     }
+
+    /// What a routine waits on while it destroys another, which it must resume should that one suspend.
+    static constexpr auto unwinding = std::to_array("the clean-up of a routine being destroyed");
+    void wake_unwinder(Control& routine) noexcept;
 
     /// Sends the running routine to the back of the lane.
     void requeue(Control& self) noexcept;
@@ -143,9 +168,6 @@ public:
         routine.scheduler = nullptr;
     }
 
-    /// The last act of a routine.
-    [[noreturn]] void exit(Control& self) noexcept;
-
     /// Makes a wait end as if it had timed out, not with `Deadlock`, when nothing can happen any more.
     static void end_when_stalled(Wait& wait) noexcept { wait.stall_is_end_ = true; }
 
@@ -160,12 +182,9 @@ public:
     /// For thread exit.
     void dismiss_observers() noexcept;
 
-    RoutineId new_id() noexcept {
-        if (next_id_ == last_id_) [[unlikely]] {
-            take_ids();
-        }
-        return ++next_id_;
-    }
+    [[nodiscard]] bool has_id() const noexcept { return next_id_ != last_id_; }
+    void take_ids() noexcept;
+    RoutineId new_id() noexcept { return ++next_id_; }
 
     TimerHeap timers;
     bool watched = false;  // a host loop is asleep on the loop's descriptor
@@ -211,16 +230,27 @@ private:
         ++switches;
     }
 
-    [[gnu::noinline]] void switch_away_slowly(Control& self) noexcept;
+    void give_stack(Control& routine) const noexcept {
+        if (!routine.has_stack) {
+            routine.stack = &routine.pool->take();
+            routine.has_stack = true;
+        }
+        routine.stack_pointer = &routine.stack->first_frame;
+        if (sanitized_) Sanitizers::starting(*routine.stack);
+    }
+
+    [[gnu::noinline]] void switch_to_next(Control& self) noexcept;
+    [[gnu::noinline]] void start_next(Control& self) noexcept;
     [[gnu::noinline]] void start(Control& from, Control& to) noexcept;
     [[gnu::noinline]] void switch_carefully(Control& from, Control& to) noexcept;
+    /// The last act of a routine.
+    [[noreturn, gnu::always_inline]] inline void exit(Control& self) noexcept;
     void tell_of_switch(const Control& from, const Control* to) const noexcept;
     void tell_of_wake(const Control& routine) const noexcept;
-    Control& next_due() noexcept;
-    void give_stack(Control& routine) const noexcept;
+    [[gnu::always_inline]] inline Control& next_due() noexcept;
+    [[gnu::noinline]] Control& find_next() noexcept;
     void look_around(std::uint64_t switches_by_then) noexcept;
     void idle() noexcept;
-    void take_ids() noexcept;
 
     class LoopWork;
     friend Observer;

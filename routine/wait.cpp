@@ -13,48 +13,55 @@ namespace mayfly {
 
 // The usual case of each hot function calls nothing but the switch, so it needs no frame of its own.
 
-inline bool Wait::unusual() const noexcept {
-    return outcome_ != Outcome::pending || routine_->may_be_cancelled || routine_ != detail::here.running;
-}
-
-[[gnu::always_inline]] inline void Wait::give_up_thread() noexcept {
-    detail::Control& self = *detail::here.running;
-    parked_ = true;
+[[gnu::always_inline]] inline void Wait::mark_waiting(detail::Control& self) noexcept {
     self.wait = this;
     self.state = RoutineState::waiting;
-    detail::here.scheduler->switch_away(self);
 }
 
 void Wait::block() {
-    if (unusual()) [[unlikely]] {
+    detail::Control& self = *detail::here.running;
+    if (self.may_be_cancelled) [[unlikely]] {
         block_carefully(Deadline::never());
         return;
     }
-    give_up_thread();
+    mark_waiting(self);
+    detail::here.scheduler->switch_away(self);
 }
 
 void Wait::block_until(Deadline deadline) {
-    if (unusual() || deadline == Deadline::at_once()) [[unlikely]] {
+    detail::Control& self = *detail::here.running;
+    detail::Scheduler& scheduler = *detail::here.scheduler;
+    if (self.may_be_cancelled || scheduler.watched || deadline == Deadline::at_once() ||
+        !scheduler.timers.has_room()) [[unlikely]] {
         block_carefully(deadline);
         return;
     }
-    detail::here.scheduler->arm(*routine_, deadline);
-    give_up_thread();
+    scheduler.timers.arm_idle(self, deadline.time());
+    mark_waiting(self);
+    scheduler.switch_away(self);
 }
 
 [[gnu::noinline]] void Wait::block_carefully(Deadline deadline) {
-    if (routine_ != detail::here.running)
+    detail::Control& self = *routine_;
+    if (&self != detail::here.running)
         detail::misuse("a Wait can be parked only by the routine that made it");
-    if (std::exchange(parked_, true)) detail::misuse("a Wait can be parked only once; make a new one");
-    if (outcome_ == Outcome::pending && this_routine::cancelled()) disarm(Outcome::cancelled);
-    if (outcome_ != Outcome::pending) return;
-    if (deadline == Deadline::at_once()) {
-        disarm(Outcome::timed_out);
-        detail::here.scheduler->requeue(*routine_);
+    if (outcome_ != Outcome::pending) {
+        if (std::exchange(parked_, true)) detail::misuse("a Wait can be parked only once; make a new one");
         return;
     }
-    if (deadline != Deadline::never()) detail::here.scheduler->arm(*routine_, deadline);
-    give_up_thread();
+    detail::Scheduler& scheduler = *self.scheduler;
+    if (this_routine::cancelled()) {
+        disarm(Outcome::cancelled);
+    } else if (deadline == Deadline::at_once()) {
+        disarm(Outcome::timed_out);
+        scheduler.requeue(self);
+    } else {
+        if (deadline != Deadline::never()) scheduler.timers.arm(self, deadline.time());
+        mark_waiting(self);
+        // Only now: telling a host loop may deliver the very message that ends this wait.
+        scheduler.note_change();
+        scheduler.switch_away_carefully(self);
+    }
 }
 
 void Wait::withdraw() noexcept { routine_->scheduler->end_wait(*routine_, *this, Outcome::withdrawn); }
@@ -84,45 +91,68 @@ void Control::prefetch() const noexcept {
     __builtin_prefetch(wait);
 }
 
-[[gnu::always_inline]] inline bool ClauseList::wake_plain_wait(Scheduler* scheduler) noexcept {
-    const ClauseLink& clause = *clauses_.front();
-    Control& routine = *clause.routine_;
-    Wait& wait = *clause.wait_;
-    if (routine.scheduler != scheduler || routine.wait != &wait || wait.clauses_ != &clause ||
-        clause.sibling_ != nullptr || !routine.idle() || scheduler->watched || scheduler->observed)
-        [[unlikely]] {
-        return false;
+[[gnu::always_inline]] inline Control* ClauseLink::fire_plainly(const Scheduler& scheduler) const noexcept {
+    Control* routine = parked_alone_;
+    if (routine == nullptr || routine->scheduler != &scheduler || !routine->cancel_cheaply()) [[unlikely]] {
+        return nullptr;
     }
-    clauses_.pop_front();
-    if (!empty()) __builtin_prefetch(clauses_.front());
-    --size_;
-    wait.outcome_ = Wait::Outcome::fired;
-    routine.wait = nullptr;
-    routine.state = RoutineState::ready;
-    ++scheduler->wakeups;
-    scheduler->timers.fire_idle(routine);
-    return true;
+    wait_->outcome_ = Wait::Outcome::fired;
+    routine->wait = nullptr;
+    return routine;
 }
 
 [[gnu::noinline]] bool ClauseList::wake_any_wait() {
     ClauseLink* clause = first();
     if (clause == nullptr) return false;
-    here.scheduler->end_wait(*clause->routine_, *clause->wait_, Wait::Outcome::fired, clause);
+    here.scheduler->end_wait(clause->routine(), *clause->wait_, Wait::Outcome::fired, clause);
     return true;
 }
 
-bool ClauseList::wake_first() { return wake_plain_wait(here.scheduler) || wake_any_wait(); }
+[[gnu::always_inline]] inline bool ClauseList::wake_plainly(Scheduler& scheduler) noexcept {
+    Control* routine = clauses_.front()->fire_plainly(scheduler);
+    if (routine == nullptr) return false;
+    clauses_.pop_front();
+    if (!empty()) __builtin_prefetch(clauses_.front());
+    --size_;
+    scheduler.make_ready_unheard(*routine);
+    return true;
+}
+
+bool ClauseList::wake_first() {
+    Scheduler* scheduler = here.scheduler;
+    if (Scheduler::is_unheard(scheduler) && wake_plainly(*scheduler)) [[likely]] {
+        return true;
+    }
+    return wake_any_wait();
+}
 
 void ClauseList::wake_each() {
-    Scheduler* scheduler = here.scheduler;
+    if (size_ == 1 || !Scheduler::is_unheard(here.scheduler)) {
+        while (wake_one()) {
+        }
+        return;
+    }
+    // From both ends at once: each step misses the cache on another stack, and so two misses overlap.
+    Scheduler& scheduler = *here.scheduler;
+    TimerHeap::Rearguard rearguard(scheduler.timers);
     while (!empty()) {
-        if (!wake_plain_wait(scheduler)) wake_any_wait();
+        if (!wake_plainly(scheduler)) [[unlikely]] {
+            wake_any_wait();
+        }
+        if (empty()) break;
+        ClauseLink& last = *clauses_.back();
+        if (Control* routine = last.fire_plainly(scheduler)) [[likely]] {
+            clauses_.erase(last);
+            --size_;
+            scheduler.count_as_ready(*routine);
+            rearguard.fire_first(*routine);
+        }
     }
 }
 
 ClauseLink* ClauseList::first_of_this_thread() {
     // Routines that a forked child inherited are passed over.
-    while (!empty() && !Scheduler::is_here(clauses_.front()->routine_->scheduler)) {
+    while (!empty() && !Scheduler::is_here(clauses_.front()->routine().scheduler)) {
         clauses_.front()->wait_->disarm(Wait::Outcome::broken);
     }
     return clauses_.front();
@@ -137,7 +167,7 @@ void ClauseList::break_all() noexcept {
     }
     try {
         while (const ClauseLink* clause = first()) {
-            here.scheduler->end_wait(*clause->routine_, *clause->wait_, Wait::Outcome::broken);
+            here.scheduler->end_wait(clause->routine(), *clause->wait_, Wait::Outcome::broken);
         }
     } catch (const UsageError&) {
         if (process_is_exiting()) return;

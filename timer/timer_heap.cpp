@@ -57,6 +57,8 @@ void TimerHeap::shift(Clock::duration span) noexcept {
     none_before_ = Clock::time_point::min();
 }
 
+void TimerHeap::grow() { entries_.reserve(std::max(2 * entries_.capacity(), dense)); }
+
 void TimerHeap::shrink() noexcept {
     if (entries_.capacity() > 1024 && entries_.size() < entries_.capacity() / 8) entries_.shrink_to_fit();
 }

@@ -30,7 +30,7 @@ public:
             if (choose(++count) == 0) chosen = &event;
             if (count == reach) break;
         }
-        if (chosen != nullptr && static_cast<Runnable*>(chosen)->is_routine) timers.fire_first(*chosen);
+        if (chosen != nullptr && static_cast<Runnable*>(chosen)->is_routine()) timers.fire_first(*chosen);
     }
 
     /// Whether a call that need not wait yields all the same, as it may on a busy thread.

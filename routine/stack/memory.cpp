@@ -14,7 +14,6 @@ constexpr std::size_t default_stack_size = 256 * kibibyte;
 constexpr std::size_t least_asked = 4 * kibibyte;
 constexpr std::size_t least_given = 16 * kibibyte;  // what a throw and the dynamic linker need
 constexpr std::size_t largest = kibibyte * kibibyte * kibibyte;
-constexpr std::size_t kept_blocks = 256;
 constexpr std::size_t kept_pools = 8;
 
 constexpr auto period = 250ms;
@@ -22,15 +21,7 @@ constexpr auto longest_tidy = 150us;
 
 }  // namespace
 
-Memory::Memory(bool reuse_blocks) : reused_classes_(reuse_blocks ? classes : 0) {
-    set_default_stack_size(default_stack_size);
-}
-
-Memory::~Memory() {
-    for (auto& list : blocks_) {
-        while (!list.empty()) ::operator delete(&list.pop());
-    }
-}
+Memory::Memory() { set_default_stack_size(default_stack_size); }
 
 StackPool& Memory::pool(std::size_t stack_size) {
     if (stack_size < least_asked || stack_size > largest) {
@@ -64,7 +55,7 @@ bool Memory::keeps_some(const StackPool& pool) const noexcept {
 }
 
 bool Memory::oversized() const noexcept {
-    return spare_blocks_ > kept_blocks || std::ranges::any_of(pools_, [this](const auto& entry) {
+    return blocks_.oversized() || std::ranges::any_of(pools_, [this](const auto& entry) {
                return entry.second.oversized(keeps_some(entry.second));
            });
 }
@@ -78,18 +69,15 @@ bool Memory::release_surplus(Clock::time_point stop) noexcept {
     }
     std::erase_if(pools_,
                   [this](const auto& entry) { return entry.second.empty() && !keeps_some(entry.second); });
-    for (auto& list : blocks_) {
-        while (Block* block = list.pop_surplus(0)) {
-            ::operator delete(block);
-            if (--spare_blocks_ % 256 == 0 && late()) return false;
-        }
+    while (blocks_.trim()) {
+        if (late()) return false;
     }
     return true;
 }
 
 void Memory::start_period() noexcept {
     for (auto& [size, pool] : pools_) pool.start_period();
-    for (auto& list : blocks_) list.start_period();
+    blocks_.start_period();
 }
 
 }  // namespace mayfly::detail

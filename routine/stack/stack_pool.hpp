@@ -20,10 +20,15 @@ public:
     [[nodiscard]] std::size_t spare() const noexcept { return warm_.size(); }
     [[nodiscard]] bool empty() const noexcept { return total_ == 0; }
 
-    /// Sets a stack aside, provided that `leaving` more remain. Throws `std::system_error`.
-    void reserve(std::size_t leaving) {
-        keep_in_hand(leaving + 1);
+    /// Sets a stack aside, provided that `leaving` more remain.
+    [[nodiscard]] bool try_reserve(std::size_t leaving) noexcept {
+        if (unreserved_.count() <= leaving) return false;
         unreserved_.take();
+        return true;
+    }
+    /// The same, and maps more if need be. Throws `std::system_error`.
+    void reserve(std::size_t leaving) {
+        while (!try_reserve(leaving)) grow();
     }
     void keep_in_hand(std::size_t count) {
         while (unreserved_.count() < count) grow();

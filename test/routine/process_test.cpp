@@ -98,6 +98,10 @@ TEST_CASE("100,000 routines park or are refused with the cause, and their memory
                    contains("all ended: true\nkept for now: true\ngiven back: true\nquiet again: true\n"));
 }
 
+TEST_CASE("a few scattered tasks do not pin the memory of all that ended", "[unsanitized]") {
+    CHECK(output_of("a few survivors") == "taken: true\ngiven back: true\nintact: true\n");
+}
+
 TEST_CASE("with no address space, creation throws while routines and timers go on", "[unsanitized]") {
     CHECK_THAT(output_of("no address space"),
                contains("out of address space") && contains("all ended: true\nanother size: true\n"));

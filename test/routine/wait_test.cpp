@@ -1,7 +1,10 @@
 // The public wait primitive, used as the author of a new primitive would.
 
+#include <algorithm>
+#include <functional>
 #include <memory>
 #include <optional>
+#include <vector>
 
 #include <fmt/format.h>
 
@@ -181,4 +184,57 @@ TEST_CASE("ready_now checks for cancellation first, and asks again after it has 
     });
     greedy.join();
     CHECK_THROWS_AS(cancelled.join(), TaskCancelled);
+}
+
+TEST_CASE("wake_all keeps the order for every mix of plain, timed and two-clause waits") {
+    constexpr std::size_t kinds = 3;
+    // The digits of `mix` in bijective base three give every sequence of up to five kinds.
+    for (std::size_t mix = 0; mix < 364; ++mix) {
+        WaitQueue<> queue;
+        WaitQueue<> other;
+        std::vector<std::size_t> woken;
+        std::vector<std::size_t> expected;
+        std::vector<Routine> waiters;
+        for (std::size_t rest = mix; rest != 0; rest = (rest - 1) / kinds) {
+            expected.push_back(waiters.size());
+            waiters.emplace_back([&, kind = rest % kinds, place = waiters.size()] {
+                Wait wait("the test");
+                const Clause<> clause(wait, queue);
+                std::optional<Clause<>> second;
+                if (kind == 1) second.emplace(wait, other);
+                if (wait.park(kind == 2 ? Deadline::after(std::chrono::hours(1)) : Deadline::never()))
+                    woken.push_back(place);
+            });
+            waiters.back().resume();
+        }
+        queue.wake_all();
+        CHECK(queue.size() + other.size() + Environment::current().counters().timers_pending == 0);
+        // Taking one out of the lane early shows that its links there are sound.
+        if (!waiters.empty()) {
+            const auto middle = expected.begin() + (std::ssize(waiters) / 2);
+            waiters[*middle] = {};
+            std::rotate(expected.begin(), middle, middle + 1);
+        }
+        yield();
+        CHECK(woken == expected);
+    }
+}
+
+TEST_CASE("a clause that is added to a parked wait is disarmed with the first") {
+    WaitQueue<> first;
+    WaitQueue<> second;
+    std::function<void()> add_clause;
+    Routine waiter([&] {
+        Wait wait("the test");
+        const Clause<> early(wait, first);
+        std::optional<Clause<>> late;
+        add_clause = [&] { late.emplace(wait, second); };
+        wait.park();
+        CHECK(early.fired());
+    });
+    waiter.resume();
+    add_clause();
+    first.wake_one();
+    CHECK(second.empty());
+    waiter.join();
 }

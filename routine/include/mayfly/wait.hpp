@@ -36,10 +36,17 @@ public:
     /// Waits until a clause fires (true) or the deadline passes (false). Returns at once if a clause fired
     /// already. Throws `Cancelled`, `BrokenWait` or, on the thread's own stack, `Deadlock`.
     [[gnu::always_inline]] bool park(Deadline deadline = Deadline::never()) {
-        if (deadline == Deadline::never()) {
-            block();
+        // Inline, so that for a wait made on the spot the compiler knows the answers.
+        if (outcome_ != Outcome::pending || routine_ != detail::here.running) [[unlikely]] {
+            block_carefully(deadline);
         } else {
-            block_until(deadline);
+            parked_ = true;
+            if (clauses_ != nullptr && clauses_->sibling_ == nullptr) clauses_->parked_alone_ = routine_;
+            if (deadline == Deadline::never()) {
+                block();
+            } else {
+                block_until(deadline);
+            }
         }
         if (outcome_ == Outcome::fired) [[likely]] {
             return true;
@@ -63,8 +70,7 @@ private:
     void block();
     void block_until(Deadline deadline);
     void block_carefully(Deadline deadline);
-    [[nodiscard]] bool unusual() const noexcept;
-    void give_up_thread() noexcept;
+    void mark_waiting(detail::Control& self) noexcept;
     [[gnu::cold]] void withdraw() noexcept;
     [[noreturn, gnu::cold]] void throw_outcome();
 
@@ -147,8 +153,9 @@ namespace detail {
 inline ClauseLink::ClauseLink(Wait& wait, ClauseList& list) noexcept : wait_(&wait) {
     if (wait.outcome_ != Wait::Outcome::pending) return;
     list_ = &list;
-    routine_ = wait.routine_;
+    parked_alone_ = nullptr;
     sibling_ = std::exchange(wait.clauses_, this);
+    if (wait.parked_ && sibling_ != nullptr) sibling_->parked_alone_ = nullptr;
     list.clauses_.push_back(*this);
     ++list.size_;
 }
@@ -159,13 +166,15 @@ inline ClauseLink::~ClauseLink() {
     }
 }
 
+inline Control& ClauseLink::routine() const noexcept { return *wait_->routine_; }
+
 inline bool ClauseLink::fired() const noexcept {
     return wait_->outcome_ == Wait::Outcome::fired && wait_->clauses_ == this;
 }
 
 inline ClauseLink* ClauseList::first() {
     ClauseLink* clause = clauses_.front();
-    if (clause != nullptr && clause->routine_->scheduler != here.scheduler) [[unlikely]] {
+    if (clause != nullptr && clause->routine().scheduler != here.scheduler) [[unlikely]] {
         return first_of_this_thread();
     }
     return clause;

@@ -35,10 +35,14 @@ private:
     friend ClauseList;
     friend class Scheduler;
 
+    [[nodiscard]] Control& routine() const noexcept;
+    /// Ends the wait if that needs no call, and returns its routine for the caller to queue; else null.
+    Control* fire_plainly(const Scheduler& scheduler) const noexcept;
+
     Links<ClauseLink> links_;
-    ClauseList* list_;
+    Control* parked_alone_;  // the routine, once it is parked with no other clause
     Wait* wait_;
-    Control* routine_;
+    ClauseList* list_;
     ClauseLink* sibling_;
 };
 
@@ -71,8 +75,7 @@ private:
     friend class Scheduler;
 
     bool wake_first();
-    /// Only for a parked wait with one clause and no deadline.
-    bool wake_plain_wait(Scheduler* scheduler) noexcept;
+    bool wake_plainly(Scheduler& scheduler) noexcept;
     bool wake_any_wait();
     void wake_each();
     [[gnu::cold]] ClauseLink* first_of_this_thread();

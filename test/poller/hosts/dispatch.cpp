@@ -57,6 +57,15 @@ TEST_CASE("a deadline set by a routine that host code resumed reaches the host")
     CHECK_FALSE(readable());
 }
 
+TEST_CASE("a message that is delivered while the host is told of a wait's deadline ends that wait") {
+    const testing::VirtualClock clock;
+    CHECK_FALSE(readable());
+    detail::RemoteWait message("a message", detail::RemoteWait::Cause::other_thread);
+    std::thread([&] { message.wake(); }).join();
+    CHECK(message.wait(Deadline::after(std::chrono::hours(1)), [] { return true; }));
+    CHECK(clock.elapsed().count() == 0);
+}
+
 TEST_CASE("a dispatch with no budget still makes progress") {
     const auto budget = GENERATE(0h, -1h, std::chrono::hours::min());
     int rounds = 0;

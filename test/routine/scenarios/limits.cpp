@@ -1,9 +1,12 @@
 // Bursts, and running out of things.
 
 #include <sys/resource.h>
+#include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <system_error>
+#include <vector>
 
 #include <fmt/core.h>
 
@@ -86,6 +89,26 @@ const Scenario many("a burst", [] {
         sleep_for(800ms);
     }
     fmt::print("quiet again: {}\n", turns <= 3);
+});
+
+const Scenario survivors("a few survivors", [] {
+    const std::size_t resident = resident_bytes();
+    std::vector<Task<>> kept;
+    // The handles outlive their thread, and with it the pool that their blocks came from.
+    on_fresh_thread([&] {
+        std::vector<Task<>> tasks;
+        for (int i = 0; i < 30'000; ++i) {
+            tasks.push_back(spawn([cargo = std::array<char, 800>{}] { static_cast<void>(cargo); }));
+            tasks.back().join();
+        }
+        fmt::print("taken: {}\n", resident_bytes() > resident + (20 * mebibyte));
+        for (std::size_t i = 99; i < tasks.size(); i += 100) kept.push_back(std::move(tasks[i]));
+        tasks.clear();
+        Environment::current().trim();
+        const std::size_t pinned = kept.size() * static_cast<std::size_t>(getpagesize());
+        fmt::print("given back: {}\n", resident_bytes() < resident + pinned + (4 * mebibyte));
+    });
+    fmt::print("intact: {}\n", std::ranges::all_of(kept, &Task<>::done));
 });
 
 const Scenario no_memory("no address space", [] {

@@ -27,6 +27,8 @@ public:
 
     /// Takes the event out of its heap or lane, if it is in one.
     void cancel() noexcept;
+    /// `cancel` if the event is idle or was the last to be armed, which needs no call; else false.
+    [[nodiscard]] bool cancel_cheaply() noexcept;
 
 private:
     friend class TimerHeap;
@@ -60,6 +62,18 @@ public:
     /// Sets an event's deadline, replacing whatever it had. Equal deadlines expire in the order set.
     [[gnu::always_inline]] void arm(TimerEvent& event, Clock::time_point deadline) {
         event.cancel();
+        if (!has_room()) grow();
+        arm_idle(event, deadline);
+    }
+
+    /// Whether another deadline fits without an allocation.
+    [[nodiscard]] bool has_room() const noexcept {
+        return entries_.end() != entries_.begin() + entries_.capacity();
+    }
+
+    /// `arm` for an event that the caller knows to be idle, in a heap that it knows to have room.
+    [[gnu::always_inline]] void arm_idle(TimerEvent& event, Clock::time_point deadline) noexcept {
+        if (!has_room()) __builtin_unreachable();
         entries_.push_back({deadline, &event});
         event.heap_ = this;
         event.sequence_ = next_sequence_++;
@@ -81,6 +95,24 @@ public:
         mark_due(event);
         lane_.push_back(event);
     }
+
+    /// Events that join the back of the lane when this ends, behind any that are fired meanwhile. Until then
+    /// they must not be cancelled.
+    class Rearguard : detail::Pinned {
+    public:
+        explicit Rearguard(TimerHeap& heap) noexcept : heap_(heap) {}
+        ~Rearguard() { heap_.lane_.append(events_); }
+
+        /// Puts an idle event in front of the others here.
+        void fire_first(TimerEvent& event) noexcept {
+            heap_.mark_due(event);
+            events_.push_front(event);
+        }
+
+    private:
+        TimerHeap& heap_;
+        Lane events_;
+    };
 
     /// Moves an event to the front of the lane.
     void fire_first(TimerEvent& event) noexcept {
@@ -155,6 +187,7 @@ private:
     }
 
     static bool before(const Entry& left, const Entry& right) noexcept;
+    void grow();
     void expire_some(Clock::time_point now) noexcept;
     [[nodiscard]] std::span<std::uint32_t> find_until(Clock::time_point limit,
                                                       std::span<std::uint32_t> room) const noexcept;
@@ -175,14 +208,18 @@ private:
     std::array<std::uint32_t, 256> scratch_{};  // not on the stack, which may be a routine's
 };
 
-[[gnu::always_inline]] inline void TimerEvent::cancel() noexcept {
-    if (idle()) return;
-    if (position_ + std::size_t{1} == heap_->entries_.size() && position_ >= heap_->ordered_) {
-        heap_->entries_.pop_back();
-        position_ = nowhere;
-    } else {
-        heap_->remove(*this);
+[[gnu::always_inline]] inline bool TimerEvent::cancel_cheaply() noexcept {
+    if (idle()) [[likely]] {
+        return true;
     }
+    if (position_ + std::size_t{1} != heap_->entries_.size() || position_ < heap_->ordered_) return false;
+    heap_->entries_.pop_back();
+    position_ = nowhere;
+    return true;
+}
+
+[[gnu::always_inline]] inline void TimerEvent::cancel() noexcept {
+    if (!cancel_cheaply()) heap_->remove(*this);
 }
 
 }  // namespace mayfly

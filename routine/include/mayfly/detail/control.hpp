@@ -19,23 +19,28 @@ class StackPool;
 struct Extras;
 struct Stack;
 
+/// A `job` is a callback that has yet to get its routine.
+enum class Kind : std::uint8_t { thread, routine, generator, task, child, callback, job };
+
 /// An event that the scheduler runs when it reaches the front of the due-now lane.
 class Runnable : public TimerEvent {
 public:
-    explicit Runnable(bool is_routine) noexcept : is_routine(is_routine) {}
+    explicit Runnable(Kind kind) noexcept : kind(kind) {}
 
-    bool is_routine;                // else it is a callback, which needs one
-    void* stack_pointer = nullptr;  // null unless this is a routine that has started
+    [[nodiscard]] bool is_routine() const noexcept { return kind != Kind::job; }
+
+    Kind kind;
+    bool has_stack = false;
+    std::uint16_t uncaught_exceptions = 0;  // while it is off the thread
+    void* stack_pointer = nullptr;          // null unless this is a routine that has started
 };
-
-enum class Kind : std::uint8_t { thread, routine, generator, task, child, callback };
 
 /// A routine's control block. It lives off the stack, so that it can outlast it and sits densely in the
 /// cache. Subclasses add the body and its result.
 class Control : public Runnable {
 public:
     // NOLINTNEXTLINE(*-member-init): `admit` sets the rest
-    explicit Control(Kind kind) noexcept : Runnable(true), kind(kind) {}
+    explicit Control(Kind kind) noexcept : Runnable(kind) {}
     ~Control() override {
         if (extras != nullptr) [[unlikely]] {
             delete_extras();
@@ -70,7 +75,14 @@ public:
     }
 
     /// Gives the routine its id, name and a reserved stack, and queues it unless it is to be resumed.
-    void admit(const Options& options, std::source_location where);
+    void admit(const Options& options, std::source_location where) {
+        spawned_at = where;
+        if (options.name.empty() && options.stack_size == 0) {
+            admit_with_defaults();
+        } else {
+            admit_with(options);
+        }
+    }
     /// Makes a cancellation that reaches the routine end its wait or suspension.
     void interrupt() noexcept;
     /// Switches to the routine until it suspends, yields, waits or ends.
@@ -97,18 +109,14 @@ public:
     }
 
     RoutineState state = RoutineState::created;
-    Kind kind;
     bool may_be_cancelled = false;  // the routine or one of its regions is, though maybe held back
     bool cancel_requested = false;
     bool ended_by_cancel = false;
     bool error_delivered = false;
-    bool has_stack = false;
-    std::uint8_t cancels_thrown = 0;
     bool readied_by_cancel = false;  // it was created or suspended, so its owner may still resume it
+    std::uint8_t cancels_thrown = 0;
     std::uint32_t references = 1;
-
     int saved_errno = 0;
-    unsigned uncaught_exceptions = 0;  // while it is off the thread
 
     Scheduler* scheduler = nullptr;  // null once the routine needs nothing more of its thread
     Control* resumer = nullptr;
@@ -121,8 +129,7 @@ public:
     RoutineId id;
     std::source_location spawned_at;
     Links<Control> siblings;
-    WaitQueue<> watchers;         // woken at the end, and by a generator's item that no resumer sees
-    Control* unwinder = nullptr;  // waits for the clean-up, and must resume it if it suspends
+    WaitQueue<> watchers;  // woken at the end, and by a generator's item that no resumer sees
     std::exception_ptr error;
     Extras* extras = nullptr;
 
@@ -133,7 +140,10 @@ private:
     void resume_otherwise();
     void destroy() noexcept;
     void delete_extras() const noexcept;
-    StackPool& apply(const Options& options);
+    void admit_with_defaults();
+    void admit_with(const Options& options);
+    void enrol(Scheduler& owner) noexcept;
+    [[nodiscard]] bool starts_queued() const noexcept { return kind == Kind::task || kind == Kind::child; }
 };
 
 }  // namespace mayfly::detail

@@ -29,6 +29,14 @@ public:
         tail_ = &node;
     }
 
+    /// Takes over the nodes of a list that is not used again.
+    void append(const List& other) noexcept {
+        if (other.empty()) return;
+        (other.head_->*links).previous = tail_;
+        (empty() ? head_ : (tail_->*links).next) = other.head_;
+        tail_ = other.tail_;
+    }
+
     void push_front(Node& node) noexcept {
         (node.*links).next = head_;
         (empty() ? tail_ : (head_->*links).previous) = &node;
