@@ -58,12 +58,12 @@ TEST_CASE("a deadline set by a routine that host code resumed reaches the host")
 }
 
 TEST_CASE("a message that is delivered while the host is told of a wait's deadline ends that wait") {
-    const testing::VirtualClock clock;
+    const auto fired = Environment::current().counters().timers_fired;
     CHECK_FALSE(readable());
     detail::RemoteWait message("a message", detail::RemoteWait::Cause::other_thread);
     std::thread([&] { message.wake(); }).join();
-    CHECK(message.wait(Deadline::after(std::chrono::hours(1)), [] { return true; }));
-    CHECK(clock.elapsed().count() == 0);
+    CHECK(message.wait(Deadline::after(std::chrono::seconds(10)), [] { return true; }));
+    CHECK(Environment::current().counters().timers_fired == fired);
 }
 
 TEST_CASE("a dispatch with no budget still makes progress") {
