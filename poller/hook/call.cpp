@@ -1,10 +1,9 @@
 #include "call.hpp"
 
 #include <pthread.h>
-#include <sys/ioctl.h>
 #include <sys/stat.h>
-#include <termios.h>
 #include <unistd.h>
+#include <unwind.h>
 
 #include <csignal>
 #include <cstring>
@@ -49,26 +48,33 @@ bool could_block(int fd) {
     return is_blocking(fd);
 }
 
-/// When a read from a terminal gives up, if nothing comes.
-Deadline terminal_timeout(int fd) noexcept {
-    termios mode{};
-    if (tcgetattr(fd, &mode) != 0 || (mode.c_lflag & ICANON) != 0 || mode.c_cc[VMIN] != 0)
-        return Deadline::never();
-    // A pseudoterminal's master reports the other end's settings, and does not obey them.
-    if (unsigned number = 0; ioctl(fd, TIOCGPTN, &number) == 0) return Deadline::never();
-    return Deadline::after(std::chrono::duration<int, std::deci>(mode.c_cc[VTIME]));
-}
-
 }  // namespace
 
 constinit thread_local unsigned calls_served = 0;
 
 void note_signal_mask() noexcept { usual_mask = signal_mask(); }
 
-void begin_call(int fd) {
+bool in_signal_handler() noexcept {
+    // A handler runs with its own signal blocked. A client may block one too, so the frames must settle it.
+    if ((signal_mask() & ~usual_mask) == 0) return false;
+    int interrupted = 0;
+    _Unwind_Backtrace(
+        [](_Unwind_Context* frame, void* found) {
+            _Unwind_GetIPInfo(frame, static_cast<int*>(found));
+            return *static_cast<int*>(found) != 0 ? _URC_NORMAL_STOP : _URC_NO_REASON;
+        },
+        &interrupted);
+    return interrupted != 0;
+}
+
+void begin_call(Target* fd) {
     if (!this_routine::cancelled() && !has_kept_the_thread()) return;
-    // A handler runs with its own signal blocked.
-    if ((signal_mask() & ~usual_mask) == 0 && (fd == no_descriptor || could_block(fd))) checkpoint();
+    if (in_signal_handler()) return;
+    if (fd != nullptr) {
+        if (!could_block(*fd)) return;
+        fd->hold();
+    }
+    checkpoint();
 }
 
 void share_despite_cancel() {
@@ -91,67 +97,6 @@ std::unique_lock<std::mutex> lock_flags() {
     constexpr auto unlock = [] { flags_mutex.unlock(); };
     [[maybe_unused]] static const int registered = pthread_atfork([] { flags_mutex.lock(); }, unlock, unlock);
     return std::unique_lock(flags_mutex);
-}
-
-void Backoff::sleep(Deadline limit) {
-    constexpr Clock::duration longest = std::chrono::milliseconds(10);
-    sleep_until(std::min(limit.time(), Deadline::after(pause_).time()));
-    pause_ = std::min(2 * pause_, longest);
-}
-
-bool Patience::blocks() {
-    if (!blocks_) {
-        const auto lock = is_socket_ ? std::unique_lock<std::mutex>() : lock_flags();
-        blocks_ = is_blocking(fd_);
-    }
-    return *blocks_;
-}
-
-Deadline Patience::own_timeout() const noexcept {
-    const bool reads = readiness_ == Readiness::readable;
-    if (!is_socket_) return reads ? terminal_timeout(fd_) : Deadline::never();
-    timeval timeout{};
-    socklen_t size = sizeof timeout;
-    getsockopt(fd_, SOL_SOCKET, reads ? SO_RCVTIMEO : SO_SNDTIMEO, &timeout, &size);
-    return timerisset(&timeout) ? Deadline::after(to_duration(timeout)) : Deadline::never();
-}
-
-bool Patience::wait() {
-    if (!blocks()) return false;
-    if (!deadline_) {
-        deadline_ = own_timeout();
-    } else if (*deadline_ != Deadline::never() && Clock::now() >= deadline_->time()) {
-        return false;
-    }
-    // Some things claim to be ready and are not: a Unix socket whose peer has a full backlog, a device that
-    // epoll cannot watch. A socket is given the benefit of the doubt once, which saves a system call.
-    if ((fruitless_++ != 0 || !is_socket_) && is_ready(fd_, readiness_)) {
-        backoff_.sleep(*deadline_);
-        return true;
-    }
-    Wait wait("a blocking libc call");
-    const DescriptorClause clause(wait, fd_, readiness_);
-    // After a timeout there is one more attempt, as in the kernel, in case the loop was late.
-    wait.park(*deadline_);
-    if (clause.closed()) throw std::system_error(EBADF, std::generic_category());
-    return true;
-}
-
-void Patience::progressed() noexcept {
-    fruitless_ = 0;
-    // A Unix socket's SO_SNDTIMEO limits each wait for room, where TCP's limits them all together.
-    if (deadline_ && *deadline_ != Deadline::never() && readiness_ == Readiness::writable &&
-        socket_option(fd_, SO_DOMAIN) == AF_UNIX)
-        deadline_.reset();
-}
-
-bool Patience::would_take_error() const noexcept {
-    pollfd query{.fd = fd_, .events = 0, .revents = 0};
-    if (!is_socket_ || libc::poll(&query, 1, 0) <= 0 || (query.revents & POLLERR) == 0) return false;
-    // Without a hang-up it is only a message in the error queue.
-    if ((query.revents & POLLHUP) == 0) return false;
-    int unread = 0;
-    return readiness_ != Readiness::readable || (ioctl(fd_, FIONREAD, &unread) == 0 && unread == 0);
 }
 
 Clock::duration to_duration(const timespec& time) noexcept {

@@ -6,7 +6,6 @@
 #include <cerrno>
 #include <concepts>
 #include <mutex>
-#include <optional>
 #include <system_error>
 #include <utility>
 
@@ -14,6 +13,7 @@
 
 #include "extras.hpp"
 #include "libc.hpp"
+#include "target.hpp"
 
 #pragma GCC visibility push(hidden)
 
@@ -69,15 +69,17 @@ Result serve(Body body) {
     return result;
 }
 
-/// Notes the thread's signal mask, by which `begin_call` tells a signal handler from the routine.
+/// Notes the thread's signal mask, for `in_signal_handler`.
 void note_signal_mask() noexcept;
 
-inline constexpr int no_descriptor = -1;
+/// Whether a signal handler has interrupted the routine, which may then be anywhere and must not switch.
+/// It takes a system call.
+[[nodiscard]] bool in_signal_handler() noexcept;
 
 /// `checkpoint` for a call that is about to be tried. It does nothing if the real call could not have blocked
 /// on `fd`, or in a signal handler, but spends system calls on finding that out only when it has something to
 /// do.
-void begin_call(int fd = no_descriptor);
+void begin_call(Target* fd = nullptr);
 
 /// Whether the descriptor's owner has left it blocking.
 [[nodiscard]] bool is_blocking(int fd) noexcept;
@@ -99,43 +101,6 @@ Result without_blocking(int fd, Call call) {
 /// To be held around `without_blocking` and `is_blocking` on what threads may share, such as a listener, so
 /// that none mistakes another's flag for the owner's.
 [[nodiscard]] std::unique_lock<std::mutex> lock_flags();
-
-/// Sleeps ever longer, for conditions that epoll cannot report.
-class Backoff {
-public:
-    void sleep(Deadline limit);
-
-private:
-    Clock::duration pause_ = std::chrono::microseconds(100);
-};
-
-/// The waits of one call on one descriptor, within its own timeout.
-class Patience {
-public:
-    Patience(int fd, Readiness readiness, bool is_socket) noexcept
-        : fd_(fd), readiness_(readiness), is_socket_(is_socket) {}
-
-    [[nodiscard]] int fd() const noexcept { return fd_; }
-    /// Whether the real call would wait.
-    [[nodiscard]] bool blocks();
-    /// Waits until another attempt is worth making. False if the real call would have given up.
-    [[nodiscard]] bool wait();
-    /// Notes that an attempt has moved some bytes.
-    void progressed() noexcept;
-    /// Whether another attempt would use up an error that the real call leaves for the next one.
-    [[nodiscard]] bool would_take_error() const noexcept;
-
-private:
-    [[nodiscard]] Deadline own_timeout() const noexcept;
-
-    int fd_;
-    Readiness readiness_;
-    bool is_socket_;
-    std::optional<bool> blocks_;
-    std::optional<Deadline> deadline_;
-    unsigned fruitless_ = 0;
-    Backoff backoff_;
-};
 
 /// Saturates.
 [[nodiscard]] Clock::duration to_duration(const timespec& time) noexcept;

@@ -8,22 +8,24 @@
 namespace mayfly::hook {
 
 // sockets.cpp
-Result recvfrom(int fd, void* buffer, size_t size, int flags, sockaddr* from, socklen_t* from_size);
-Result recvmsg(int fd, msghdr* message, int flags);
-Result recvmmsg(int fd, mmsghdr* messages, unsigned count, int flags, timespec* timeout);
-Result sendto(int fd, const void* data, size_t size, int flags, const sockaddr* to, socklen_t to_size);
-Result sendmsg(int fd, const msghdr* message, int flags);
-Result sendmmsg(int fd, mmsghdr* messages, unsigned count, int flags);
+/// Until a program has set `SO_RCVLOWAT` on some socket, a short receive need not ask for it.
+void note_low_water_mark() noexcept;
+Result recvfrom(Target& fd, void* buffer, size_t size, int flags, sockaddr* from, socklen_t* from_size);
+Result recvmsg(Target& fd, msghdr* message, int flags);
+Result recvmmsg(Target& fd, mmsghdr* messages, unsigned count, int flags, timespec* timeout);
+Result sendto(Target& fd, const void* data, size_t size, int flags, const sockaddr* to, socklen_t to_size);
+Result sendmsg(Target& fd, const msghdr* message, int flags);
+Result sendmmsg(Target& fd, mmsghdr* messages, unsigned count, int flags);
 
 // descriptors.cpp
-Result read(int fd, void* buffer, size_t size);
-Result readv(int fd, const iovec* pieces, int count);
-Result write(int fd, const void* data, size_t size);
-Result writev(int fd, const iovec* pieces, int count);
+Result read(Target& fd, void* buffer, size_t size);
+Result readv(Target& fd, const iovec* pieces, int count);
+Result write(Target& fd, const void* data, size_t size);
+Result writev(Target& fd, const iovec* pieces, int count);
 
 // connections.cpp
-Result connect(int fd, const sockaddr* address, socklen_t size);
-Result accept4(int fd, sockaddr* peer, socklen_t* size, int flags);
+Result connect(Target& fd, const sockaddr* address, socklen_t size);
+Result accept4(Target& fd, sockaddr* peer, socklen_t* size, int flags);
 /// The status of the lookup goes to `status`.
 Result getaddrinfo(const char* node, const char* service, const addrinfo* hints, addrinfo** found,
                    int& status);

@@ -6,6 +6,7 @@
 #include <mayfly/offload.hpp>
 
 #include "calls.hpp"
+#include "patience.hpp"
 
 namespace mayfly::hook {
 namespace {
@@ -53,11 +54,11 @@ private:
 
 }  // namespace
 
-Result connect(int fd, const sockaddr* address, socklen_t size) {
+Result connect(Target& fd, const sockaddr* address, socklen_t size) {
     const auto real = [&] { return libc::connect(fd, address, size); };
-    Patience patience(fd, Readiness::writable, true);
+    Patience patience(fd, Readiness::writable);
     if (!patience.blocks()) return result_of(real());
-    begin_call();
+    begin_call(&fd);
     const Result first = without_blocking(fd, real);
     const auto is_pending = [&](Result result) {
         return result == -EINPROGRESS || result == -EALREADY ||
@@ -72,11 +73,11 @@ Result connect(int fd, const sockaddr* address, socklen_t size) {
     return first;  // as the kernel does when SO_SNDTIMEO runs out
 }
 
-Result accept4(int fd, sockaddr* peer, socklen_t* size, int flags) {
+Result accept4(Target& fd, sockaddr* peer, socklen_t* size, int flags) {
     const auto real = [&] { return libc::accept4(fd, peer, size, flags); };
-    Patience patience(fd, Readiness::readable, true);
+    Patience patience(fd, Readiness::readable);
     if (const auto lock = lock_flags(); !patience.blocks()) return result_of(real());
-    begin_call();
+    begin_call(&fd);
     for (;;) {
         // Being readable is not enough: a rival may take the connection first.
         auto lock = lock_flags();
@@ -89,7 +90,8 @@ Result accept4(int fd, sockaddr* peer, socklen_t* size, int flags) {
 Result getaddrinfo(const char* node, const char* service, const addrinfo* hints, addrinfo** found,
                    int& status) {
     Lookup lookup(node, service, hints);
-    Lookup::Answer answer = is_numeric(node, service) ? lookup() : offload_abandonable(std::move(lookup));
+    Lookup::Answer answer =
+        is_numeric(node, service) || in_signal_handler() ? lookup() : offload_abandonable(std::move(lookup));
     status = answer.status;
     if (status == 0) *found = answer.found.release();
     return status == EAI_SYSTEM ? -answer.error : 0;

@@ -16,7 +16,7 @@ namespace {
 
 /// For what is no socket. `real` is the call as it was made.
 template <std::invocable Real>
-Result transfer_other(int fd, Readiness direction, Pieces pieces, Real real) {
+Result transfer_other(Target& fd, Readiness direction, Pieces pieces, Real real) {
     struct stat status{};
     // A file is never "not ready", and RWF_NOWAIT would only cut its reads short.
     if (fstat(fd, &status) != 0 || S_ISREG(status.st_mode) || S_ISBLK(status.st_mode))
@@ -37,8 +37,12 @@ Result transfer_other(int fd, Readiness direction, Pieces pieces, Real real) {
         return without_blocking(fd,
                                 [&] { return (reads ? libc::readv : libc::writev)(fd, next.data(), count); });
     };
-    Patience patience(fd, direction, false);
-    const Result result = transfer(patience, pieces, attempt, [reads] { return !reads; });
+    const TerminalMode mode = reads && S_ISCHR(status.st_mode) ? TerminalMode::of(fd) : TerminalMode();
+    std::size_t room = 0;
+    for (const iovec& piece : pieces) room += piece.iov_len;
+    Patience patience(fd, direction, mode, room);
+    const Result result =
+        transfer(patience, pieces, attempt, [&](std::size_t done) { return !reads || done < mode.least; });
     // A blocking call gives up only when a terminal's VTIME runs out, which is no error.
     return result == -EAGAIN && patience.blocks() ? 0 : result;
 }
@@ -56,7 +60,7 @@ std::optional<msghdr> as_message(const iovec* pieces, int count) noexcept {
 
 }  // namespace
 
-Result read(int fd, void* buffer, size_t size) {
+Result read(Target& fd, void* buffer, size_t size) {
     const auto real = [&] { return libc::read(fd, buffer, size); };
     if (size == 0) return result_of(real());
     const Result result = hook::recvfrom(fd, buffer, size, 0, nullptr, nullptr);
@@ -64,7 +68,7 @@ Result read(int fd, void* buffer, size_t size) {
     return result != -ENOTSOCK ? result : transfer_other(fd, Readiness::readable, {&whole, 1}, real);
 }
 
-Result write(int fd, const void* data, size_t size) {
+Result write(Target& fd, const void* data, size_t size) {
     const auto real = [&] { return libc::write(fd, data, size); };
     const Result result = hook::sendto(fd, data, size, 0, nullptr, 0);
     if (result != -ENOTSOCK) return result;
@@ -72,7 +76,7 @@ Result write(int fd, const void* data, size_t size) {
     return size == 0 ? result_of(real()) : transfer_other(fd, Readiness::writable, {&whole, 1}, real);
 }
 
-Result readv(int fd, const iovec* pieces, int count) {
+Result readv(Target& fd, const iovec* pieces, int count) {
     const auto real = [&] { return libc::readv(fd, pieces, count); };
     auto message = as_message(pieces, count);
     if (!message) return result_of(real());
@@ -81,7 +85,7 @@ Result readv(int fd, const iovec* pieces, int count) {
                                : transfer_other(fd, Readiness::readable, {pieces, message->msg_iovlen}, real);
 }
 
-Result writev(int fd, const iovec* pieces, int count) {
+Result writev(Target& fd, const iovec* pieces, int count) {
     const auto real = [&] { return libc::writev(fd, pieces, count); };
     const auto message = as_message(pieces, count);
     if (!message) return result_of(real());

@@ -45,7 +45,8 @@ Cooperative::Cooperative() : routine_(&detail::running()) {
 
 Cooperative::~Cooperative() {
     // After a fork or the thread's exit, the routine is nobody's.
-    if (routine_ == detail::here.running && routine_->extras != nullptr)
+    if (routine_ == detail::here.running && routine_->extras != nullptr &&
+        routine_->extras->cooperative_guards != 0)
         --routine_->extras->cooperative_guards;
 }
 
@@ -53,9 +54,12 @@ namespace hook {
 namespace {
 
 /// Out of line, so that a call outside a guard is a test and a jump.
-template <class Value, auto call, class... Arguments>
-[[gnu::noinline]] Value cooperate(Arguments... arguments) {
-    const Result result = serve([&] { return call(arguments...); });
+template <class Value, auto call, class First, class... Rest>
+[[gnu::noinline]] Value cooperate(First first, Rest... rest) {
+    const Result result = serve([&] {
+        std::conditional_t<std::invocable<decltype(call), First, Rest...>, First, Target> subject(first);
+        return call(subject, rest...);
+    });
     if (result >= 0) return static_cast<Value>(result);
     errno = static_cast<int>(-result);
     return -1;
@@ -67,13 +71,13 @@ template <auto call, class Value, class... Arguments>
     return cooperating() ? cooperate<Value, call>(arguments...) : real(arguments...);
 }
 
-Result recv(int fd, void* buffer, size_t size, int flags) {
+Result recv(Target& fd, void* buffer, size_t size, int flags) {
     return hook::recvfrom(fd, buffer, size, flags, nullptr, nullptr);
 }
-Result send(int fd, const void* data, size_t size, int flags) {
+Result send(Target& fd, const void* data, size_t size, int flags) {
     return hook::sendto(fd, data, size, flags, nullptr, 0);
 }
-Result accept(int fd, sockaddr* peer, socklen_t* size) { return hook::accept4(fd, peer, size, 0); }
+Result accept(Target& fd, sockaddr* peer, socklen_t* size) { return hook::accept4(fd, peer, size, 0); }
 Result nanosleep(const timespec* time, timespec* left) {
     return hook::clock_nanosleep(CLOCK_MONOTONIC, 0, time, left);
 }
@@ -159,6 +163,25 @@ int pselect(int count, fd_set* readable, fd_set* writable, fd_set* urgent, const
 int usleep(useconds_t microseconds) { return route<hook::usleep>(libc::usleep, microseconds); }
 int nanosleep(const timespec* time, timespec* left) {
     return route<hook::nanosleep>(libc::nanosleep, time, left);
+}
+
+// These never wait. They are only noted, inside a guard or not.
+
+int close(int fd) {
+    hook::Target::rescue(fd);
+    return libc::close(fd);
+}
+int dup2(int from, int to) noexcept {
+    hook::Target::rescue(to);
+    return libc::dup2(from, to);
+}
+int dup3(int from, int to, int flags) noexcept {
+    hook::Target::rescue(to);
+    return libc::dup3(from, to, flags);
+}
+int setsockopt(int fd, int level, int name, const void* value, socklen_t size) noexcept {
+    if (level == SOL_SOCKET && name == SO_RCVLOWAT) hook::note_low_water_mark();
+    return libc::setsockopt(fd, level, name, value, size);
 }
 
 // These three report failure in ways of their own.

@@ -8,11 +8,11 @@
 
 #include "report.hpp"
 
-// The hooked functions whose buffers a sanitizer checks. A static one does not export its wrappers to dlsym.
+// The hooked functions that a sanitizer checks. A static one does not export its wrappers to dlsym.
 // clang-format off
 #define MAYFLY_CHECKED(each) each(read) each(readv) each(recv) each(recvfrom) each(recvmsg) each(recvmmsg) \
     each(write) each(writev) each(send) each(sendto) each(sendmsg) each(sendmmsg) each(accept) each(accept4) \
-    each(poll) each(ppoll) each(getaddrinfo)
+    each(poll) each(ppoll) each(getaddrinfo) each(close) each(dup2) each(dup3) each(setsockopt)
 // clang-format on
 #define MAYFLY_DECLARE(function) extern "C" [[gnu::weak]] void __interceptor_##function();
 MAYFLY_CHECKED(MAYFLY_DECLARE)

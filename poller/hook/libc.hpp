@@ -17,9 +17,10 @@
 namespace mayfly::hook::libc {
 
 inline constexpr std::array names{
-    "read",  "readv",  "recv",    "recvfrom", "recvmsg", "recvmmsg",  "write",           "writev",
-    "send",  "sendto", "sendmsg", "sendmmsg", "connect", "accept",    "accept4",         "poll",
-    "ppoll", "select", "pselect", "sleep",    "usleep",  "nanosleep", "clock_nanosleep", "getaddrinfo"};
+    "read",  "readv",  "recv",    "recvfrom",  "recvmsg", "recvmmsg",  "write",           "writev",
+    "send",  "sendto", "sendmsg", "sendmmsg",  "connect", "accept",    "accept4",         "poll",
+    "ppoll", "select", "pselect", "sleep",     "usleep",  "nanosleep", "clock_nanosleep", "getaddrinfo",
+    "close", "dup2",   "dup3",    "setsockopt"};
 
 extern std::array<std::atomic<void*>, names.size()> addresses;
 
@@ -81,6 +82,10 @@ inline constexpr Function<int(const timespec*, timespec*)> nanosleep{"nanosleep"
 inline constexpr Function<int(clockid_t, int, const timespec*, timespec*)> clock_nanosleep{"clock_nanosleep"};
 inline constexpr Function<int(const char*, const char*, const addrinfo*, addrinfo**)> getaddrinfo{
     "getaddrinfo"};
+inline constexpr Function<int(int)> close{"close"};
+inline constexpr Function<int(int, int)> dup2{"dup2"};
+inline constexpr Function<int(int, int, int)> dup3{"dup3"};
+inline constexpr Function<int(int, int, int, const void*, socklen_t)> setsockopt{"setsockopt"};
 
 }  // namespace mayfly::hook::libc
 

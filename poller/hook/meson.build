@@ -6,7 +6,9 @@ hook_objects = static_library(
   'descriptors.cpp',
   'entry.cpp',
   'libc.cpp',
+  'patience.cpp',
   'sockets.cpp',
+  'target.cpp',
   'waits.cpp',
   include_directories: [includes, include_directories('include')],
   # Fortified headers define some of these functions themselves. Their attributes also promise that pointers are

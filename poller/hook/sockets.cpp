@@ -10,35 +10,44 @@ namespace {
 
 constexpr int receives_at_once = MSG_DONTWAIT | MSG_OOB | MSG_ERRQUEUE;
 
-/// Holds a peek back, as TCP does, until all that was asked for is there or no more can come.
-bool peek_is_short(int fd, Pieces pieces, Result result) {
-    return result > 0 && Remainder(pieces).advance(static_cast<std::size_t>(result)) &&
-           !is_ready(fd, Readiness::hangup);
+constinit std::atomic<bool> has_low_water_marks{false};
+
+/// Whether a blocking receive that has `done` bytes, and room for more, would wait for them.
+bool is_short(int fd, int flags, std::size_t done) noexcept {
+    const bool too_few = (flags & MSG_WAITALL) != 0 || (has_low_water_marks.load(std::memory_order_relaxed) &&
+                                                        std::cmp_less(done, socket_option(fd, SO_RCVLOWAT)));
+    return too_few && socket_option(fd, SO_TYPE) == SOCK_STREAM;
+}
+
+/// Holds a peek back, as TCP does, until enough is there or no more can come.
+bool peek_is_short(int fd, Pieces pieces, int flags, Result result) {
+    const auto done = static_cast<std::size_t>(result);
+    return result > 0 && Remainder(pieces).advance(done) && is_short(fd, flags, done) &&
+           socket_option(fd, SO_DOMAIN) != AF_UNIX && !is_ready(fd, Readiness::hangup);
 }
 
 /// `must_stop` says whether the last attempt brought something that ends a receive.
 template <std::invocable<Pieces, int> Attempt, std::predicate MustStop>
-Result receive(int fd, Pieces pieces, int flags, Attempt attempt, MustStop must_stop) {
-    begin_call(fd);
-    Patience patience(fd, Readiness::readable, true);
-    const auto wants_all = [&] {
-        return (flags & MSG_WAITALL) != 0 && socket_option(fd, SO_TYPE) == SOCK_STREAM && !must_stop();
-    };
+Result receive(Target& fd, Pieces pieces, int flags, Attempt attempt, MustStop must_stop) {
+    begin_call(&fd);
+    Patience patience(fd, Readiness::readable);
     const auto once = [&](Pieces next, bool /*first*/) {
         return result_of(attempt(next, flags | MSG_DONTWAIT));
     };
-    if ((flags & MSG_PEEK) == 0 || !wants_all() || socket_option(fd, SO_DOMAIN) == AF_UNIX) {
-        return transfer(patience, pieces, once, [&] { return (flags & MSG_PEEK) == 0 && wants_all(); });
+    if ((flags & MSG_PEEK) == 0) {
+        return transfer(patience, pieces, once,
+                        [&](std::size_t done) { return is_short(fd, flags, done) && !must_stop(); });
     }
     for (;;) {
         const Result result = once(pieces, true);
-        if ((result != -EAGAIN && !peek_is_short(fd, pieces, result)) || !patience.wait()) return result;
+        if ((result != -EAGAIN && !peek_is_short(fd, pieces, flags, result)) || !patience.wait())
+            return result;
     }
 }
 
 template <std::invocable<Pieces, int, bool> Attempt>
-Result transmit(int fd, Pieces pieces, int flags, Attempt attempt) {
-    begin_call(fd);
+Result transmit(Target& fd, Pieces pieces, int flags, Attempt attempt) {
+    begin_call(&fd);
     const auto once = [&](Pieces next, bool first) {
         // The real call raises SIGPIPE only if it has sent nothing.
         const Result result =
@@ -47,8 +56,8 @@ Result transmit(int fd, Pieces pieces, int flags, Attempt attempt) {
         flags &= ~MSG_FASTOPEN;
         return result == -EINPROGRESS && is_blocking(fd) ? -EAGAIN : result;
     };
-    Patience patience(fd, Readiness::writable, true);
-    return transfer(patience, pieces, once, [] { return true; });
+    Patience patience(fd, Readiness::writable);
+    return transfer(patience, pieces, once, [](std::size_t /*done*/) { return true; });
 }
 
 msghdr with_pieces(msghdr message, Pieces pieces) noexcept {
@@ -80,7 +89,9 @@ Result each_message(std::span<mmsghdr> messages, Serve serve_one, GoOn go_on) {
 
 }  // namespace
 
-Result recvfrom(int fd, void* buffer, size_t size, int flags, sockaddr* from, socklen_t* from_size) {
+void note_low_water_mark() noexcept { has_low_water_marks = true; }
+
+Result recvfrom(Target& fd, void* buffer, size_t size, int flags, sockaddr* from, socklen_t* from_size) {
     if ((flags & receives_at_once) != 0)
         return result_of(libc::recvfrom(fd, buffer, size, flags, from, from_size));
     const iovec whole{.iov_base = buffer, .iov_len = size};
@@ -96,7 +107,7 @@ Result recvfrom(int fd, void* buffer, size_t size, int flags, sockaddr* from, so
     return receive(fd, {&whole, 1}, flags, attempt, [] { return false; });
 }
 
-Result recvmsg(int fd, msghdr* message, int flags) {
+Result recvmsg(Target& fd, msghdr* message, int flags) {
     if (message == nullptr || (flags & receives_at_once) != 0)
         return result_of(libc::recvmsg(fd, message, flags));
     const msghdr asked = *message;
@@ -112,7 +123,7 @@ Result recvmsg(int fd, msghdr* message, int flags) {
     return receive(fd, pieces, flags, attempt, [&] { return received && carries_descriptors(*message); });
 }
 
-Result recvmmsg(int fd, mmsghdr* messages, unsigned count, int flags, timespec* timeout) {
+Result recvmmsg(Target& fd, mmsghdr* messages, unsigned count, int flags, timespec* timeout) {
     if (messages == nullptr || count == 0 || (flags & receives_at_once) != 0 ||
         (timeout != nullptr && !is_valid(*timeout))) {
         return result_of(libc::recvmmsg(fd, messages, count, flags, timeout));
@@ -130,7 +141,7 @@ Result recvmmsg(int fd, mmsghdr* messages, unsigned count, int flags, timespec* 
         go_on);
 }
 
-Result sendto(int fd, const void* data, size_t size, int flags, const sockaddr* to, socklen_t to_size) {
+Result sendto(Target& fd, const void* data, size_t size, int flags, const sockaddr* to, socklen_t to_size) {
     if ((flags & MSG_DONTWAIT) != 0) return result_of(libc::sendto(fd, data, size, flags, to, to_size));
     const iovec whole{.iov_base = const_cast<void*>(data), .iov_len = size};
     return transmit(fd, {&whole, 1}, flags, [&](Pieces next, int all_flags, bool /*first*/) {
@@ -138,7 +149,7 @@ Result sendto(int fd, const void* data, size_t size, int flags, const sockaddr* 
     });
 }
 
-Result sendmsg(int fd, const msghdr* message, int flags) {
+Result sendmsg(Target& fd, const msghdr* message, int flags) {
     if (message == nullptr || (flags & MSG_DONTWAIT) != 0)
         return result_of(libc::sendmsg(fd, message, flags));
     return transmit(fd, {message->msg_iov, message->msg_iovlen}, flags,
@@ -149,7 +160,7 @@ Result sendmsg(int fd, const msghdr* message, int flags) {
                     });
 }
 
-Result sendmmsg(int fd, mmsghdr* messages, unsigned count, int flags) {
+Result sendmmsg(Target& fd, mmsghdr* messages, unsigned count, int flags) {
     if (messages == nullptr || count == 0 || (flags & MSG_DONTWAIT) != 0) {
         return result_of(libc::sendmmsg(fd, messages, count, flags));
     }

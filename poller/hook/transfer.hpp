@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "call.hpp"
+#include "patience.hpp"
 
 #pragma GCC visibility push(hidden)
 
@@ -36,10 +36,10 @@ private:
 };
 
 /// Makes a blocking read or write out of `attempt`s that never block, each of which is told whether it is the
-/// first to move bytes. After a short one it goes on if `wants_all`. Bytes that have moved are reported in
-/// place of any error.
-template <std::invocable<Pieces, bool> Attempt, std::predicate WantsAll>
-Result transfer(Patience& patience, Pieces pieces, Attempt attempt, WantsAll wants_all) {
+/// first to move bytes. After a short one it goes on if `wants_more` than it has. Bytes that have moved are
+/// reported in place of any error.
+template <std::invocable<Pieces, bool> Attempt, std::predicate<std::size_t> WantsMore>
+Result transfer(Patience& patience, Pieces pieces, Attempt attempt, WantsMore wants_more) {
     Remainder remainder(pieces);
     Result done = 0;
     const Result last = contain([&]() -> Result {
@@ -47,11 +47,11 @@ Result transfer(Patience& patience, Pieces pieces, Attempt attempt, WantsAll wan
             const Result result = attempt(remainder.next(), done == 0);
             if (result > 0) {
                 done += result;
-                if (!remainder.advance(static_cast<std::size_t>(result)) || !wants_all() ||
-                    !patience.blocks())
+                if (!remainder.advance(static_cast<std::size_t>(result)) ||
+                    !wants_more(static_cast<std::size_t>(done)) || !patience.blocks())
                     break;
                 patience.progressed();
-                begin_call(patience.fd());
+                begin_call(&patience.fd());
             } else if (result != -EAGAIN || !patience.wait()) {
                 return result;
             }

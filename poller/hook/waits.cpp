@@ -9,6 +9,7 @@
 #include <mayfly/this_routine.hpp>
 
 #include "calls.hpp"
+#include "patience.hpp"
 
 namespace mayfly::hook {
 namespace {
@@ -27,11 +28,17 @@ bool returns_at_once(const timespec* timeout) noexcept {
 bool park_on(std::span<const pollfd> queries, Deadline deadline) {
     constexpr int known =
         POLLIN | POLLPRI | POLLOUT | POLLRDHUP | POLLRDNORM | POLLRDBAND | POLLWRNORM | POLLWRBAND;
+    struct Watched {
+        std::optional<Target> target;
+        std::optional<DescriptorClause> clause;
+    };
     Wait wait("poll or select");
-    std::vector<std::optional<DescriptorClause>> clauses(queries.size());
-    for (auto clause = clauses.begin(); const pollfd& query : queries) {
+    std::vector<Watched> watched(queries.size());
+    for (auto each = watched.begin(); const pollfd& query : queries) {
+        if (query.fd < 0) continue;
+        each->target.emplace(query.fd).hold();
         // NOLINTNEXTLINE(*EnumCastOutOfRange): a set of flags
-        if (query.fd >= 0) clause++->emplace(wait, query.fd, static_cast<Readiness>(query.events & known));
+        each++->clause.emplace(wait, query.fd, static_cast<Readiness>(query.events & known));
     }
     return wait.park(deadline);
 }
@@ -93,6 +100,11 @@ Result select_until(int count, const std::array<fd_set*, 3>& sets, Deadline dead
         return result_of(libc::pselect(count, sets[0], sets[1], sets[2], &no_time, mask));
     };
     Result result = ask();
+    if (result == 0 && in_signal_handler()) {
+        const timespec left = time_left(deadline);
+        refill();
+        return result_of(libc::pselect(count, sets[0], sets[1], sets[2], &left, mask));
+    }
     if (result == 0) result = contain([&] { return keep_asking(queries, deadline, mask, ask); });
     if (result < 0) refill();
     return result;
@@ -120,7 +132,9 @@ Result ppoll(pollfd* queries, nfds_t count, const timespec* timeout, const sigse
     begin_call();
     const auto ask = [&] { return result_of(libc::ppoll(queries, count, &no_time, mask)); };
     const Result result = ask();
-    return result != 0 ? result : keep_asking({queries, count}, deadline, mask, ask);
+    if (result != 0) return result;
+    if (in_signal_handler()) return result_of(libc::ppoll(queries, count, timeout, mask));
+    return keep_asking({queries, count}, deadline, mask, ask);
 }
 
 Result poll(pollfd* queries, nfds_t count, int milliseconds) {
@@ -151,7 +165,8 @@ Result pselect(int count, fd_set* readable, fd_set* writable, fd_set* urgent, co
 
 Result clock_nanosleep(clockid_t clock, int flags, const timespec* time, timespec* left) {
     constexpr std::array ticking_clocks{CLOCK_MONOTONIC, CLOCK_REALTIME, CLOCK_BOOTTIME, CLOCK_TAI};
-    if (time == nullptr || !is_valid(*time) || std::ranges::count(ticking_clocks, clock) == 0) {
+    if (time == nullptr || !is_valid(*time) || std::ranges::count(ticking_clocks, clock) == 0 ||
+        in_signal_handler()) {
         return -libc::clock_nanosleep(clock, flags, time, left);
     }
     if ((flags & TIMER_ABSTIME) != 0) return sleep_until_shown(clock, *time), 0;

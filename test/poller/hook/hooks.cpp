@@ -16,8 +16,10 @@
 #include <mayfly/this_routine.hpp>
 
 #include "stage.hpp"
+#include "support/actions.hpp"
 #include "support/catch.hpp"
 #include "support/forked.hpp"
+#include "support/fresh_thread.hpp"
 #include "support/process.hpp"
 
 extern "C" sem_t* slow_lookup_gate();
@@ -177,6 +179,120 @@ TEST_CASE("a signal handler's write goes through, even in a cancelled routine") 
     with_timeout(0ms, [] { raise(SIGUSR1); });
     std::signal(SIGUSR1, SIG_DFL);
     CHECK(is_ready(reader, Readiness::readable));
+}
+
+TEST_CASE("a signal handler's calls block instead of switching from where the routine stood") {
+    auto [near, far] = unix_pair();
+    set_option(near, SO_RCVTIMEO, timeval{.tv_sec = 0, .tv_usec = 1000});
+    static std::function<void()> in_handler;
+    Stage stage(true);
+    in_handler = [&] {
+        timeval moment{.tv_sec = 0, .tv_usec = 100};
+        stage.note(usleep(100));
+        stage.note(poll(nullptr, 0, 1));
+        stage.note(::select(0, nullptr, nullptr, nullptr, &moment));
+        stage.read(near);
+    };
+    std::signal(SIGUSR1, [](int) { in_handler(); });  // NOLINT(*-signal-handler): it is raised right here
+    const Cooperative guard;
+    CHECK_FALSE(parks([] { raise(SIGUSR1); }));
+    std::signal(SIGUSR1, SIG_DFL);
+    CHECK(stage.record == "0 0 0 EAGAIN");
+}
+
+TEST_CASE("a client that blocks a signal is not taken for a handler") {
+    auto [near, far] = unix_pair();
+    const Cooperative guard;
+    sigset_t sigpipe{};
+    sigaddset(&sigpipe, SIGPIPE);
+    pthread_sigmask(SIG_BLOCK, &sigpipe, nullptr);
+    CHECK(sleeping_parks());
+    CHECK(with_timeout(0ms, [&] { return write(near, "x", 1) < 0 ? errno : 0; }) == ECANCELED);
+    pthread_sigmask(SIG_UNBLOCK, &sigpipe, nullptr);
+}
+
+TEST_CASE("a shutdown ends a parked call even if a close follows at once, on any thread") {
+    const bool from_thread = GENERATE(false, true);
+    const std::size_t descriptors = (support::settle(), support::count_descriptors());
+    const auto outcome = [&](Fd fd, auto call) {
+        Stage stage(true);
+        auto caller = spawn([&, number = fd.get()] {
+            const Cooperative guard;
+            stage.note(call(number));
+        });
+        support::settle();
+        const auto end = [&] { shutdown(fd, SHUT_RDWR), fd.close(); };
+        from_thread ? support::on_fresh_thread(end) : end();
+        caller.join();
+        return stage.record;
+    };
+    {
+        char byte = 0;
+        std::array pairs{unix_pair(), unix_pair(), unix_pair()};
+        CHECK(outcome(std::move(pairs[0].near), [&](int fd) { return read(fd, &byte, 1); }) == "0");
+        while (send(pairs[1].near, "x", 1, MSG_DONTWAIT) == 1) continue;
+        CHECK(outcome(std::move(pairs[1].near), [](int fd) { return send(fd, "x", 1, MSG_NOSIGNAL); }) ==
+              "EPIPE");
+        CHECK(outcome(std::move(pairs[2].near), [](int fd) {
+                  pollfd query{.fd = fd, .events = POLLIN, .revents = 0};
+                  return poll(&query, 1, -1);
+              }) == "1");
+        Bound listener;
+        listen(listener.fd, 1);
+        CHECK(outcome(std::move(listener.fd), [](int fd) { return accept(fd, nullptr, nullptr); }) ==
+              "EINVAL");
+    }
+    CHECK(support::count_descriptors() == descriptors);
+}
+
+TEST_CASE("a parked call keeps its file when its number is reused, as a blocked one does") {
+    auto [near, far] = unix_pair();
+    auto [next_near, next_far] = unix_pair();
+    const auto start_reading = [&](Stage& stage) {
+        auto reader = spawn([&] {
+            const Cooperative guard;
+            stage.read(near);
+        });
+        support::settle();
+        return reader;
+    };
+    Stage before(true);
+    Stage after(true);
+    auto first = start_reading(before);
+    GENERATE(false, true) ? dup2(next_near, near) : dup3(next_near, near, 0);
+    auto second = GENERATE(false, true) ? start_reading(after) : spawn([&] { after.read(near); });
+    put(next_far, "new");
+    second.join();
+    put(far, "old");
+    first.join();
+    CHECK(before.record + after.record == "oldnew");
+    after.recv(far, 1, MSG_DONTWAIT);
+    CHECK(after.record == "new 0");
+}
+
+TEST_CASE("a call that can never go on keeps no file open") {
+    auto [near, far] = unix_pair();
+    const auto park_reader = [&] {
+        auto reader = spawn([&] {
+            const Cooperative guard;
+            Stage(true).read(near);
+        });
+        support::settle();
+        return reader;
+    };
+    const auto closes = [&] {
+        const std::size_t descriptors = support::count_descriptors();
+        near.close();
+        return support::count_descriptors() == descriptors - 1;
+    };
+    SECTION("in a forked child") {
+        const auto reader = park_reader();
+        CHECK(support::status_of(support::fork_with(closes)) == 0);
+    }
+    SECTION("after its thread has ended") {
+        const auto reader = support::on_fresh_thread(park_reader);
+        CHECK(closes());
+    }
 }
 
 TEST_CASE("calls that are always ready still share the thread, and can be timed out") {

@@ -3,9 +3,11 @@
 #include <arpa/inet.h>
 #include <fcntl.h>
 #include <sys/socket.h>
+#include <termios.h>
 #include <unistd.h>
 
 #include <array>
+#include <cstdlib>
 #include <cstring>
 #include <functional>
 #include <string>
@@ -40,6 +42,8 @@ inline Ends unix_pair(int type = SOCK_STREAM) {
     socketpair(AF_UNIX, type, 0, ends.data());
     return {Fd(ends[0]), Fd(ends[1])};
 }
+
+inline Ends unix_stream() { return unix_pair(); }
 
 /// `near` reads.
 inline Ends pipe_pair() {
@@ -79,6 +83,26 @@ inline Ends tcp_pair() {
     set_option(client, SO_SNDBUF, 100'000);
     listener.connect(client);
     return {std::move(client), Fd(accept(listener.fd, nullptr, nullptr))};
+}
+
+/// `near` is the terminal, in raw mode, and `far` its master.
+inline Ends terminal_pair() {
+    Fd master(posix_openpt(O_RDWR | O_NOCTTY));
+    unlockpt(master);
+    Fd slave(open(ptsname(master), O_RDWR | O_NOCTTY));
+    termios mode{};
+    tcgetattr(slave, &mode);
+    cfmakeraw(&mode);
+    tcsetattr(slave, TCSANOW, &mode);
+    return {std::move(slave), std::move(master)};
+}
+
+inline void set_timing(int terminal, cc_t least, cc_t tenths) {
+    termios mode{};
+    tcgetattr(terminal, &mode);
+    mode.c_cc[VMIN] = least;
+    mode.c_cc[VTIME] = tenths;
+    tcsetattr(terminal, TCSANOW, &mode);
 }
 
 inline void put(int fd, std::string_view text) {

@@ -2,10 +2,8 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
-#include <termios.h>
 
 #include <csignal>
-#include <cstdlib>
 #include <filesystem>
 
 #include "stage.hpp"
@@ -62,8 +60,6 @@ void stream(Stage& stage) {
     stage.during([&] { stage.read(near); }, [&] { far.close(); });
 }
 
-Ends unix_stream() { return unix_pair(); }
-
 Ends fifo_pair() {
     const auto path = std::filesystem::temp_directory_path() / fmt::format("mayfly-fifo-{}", getpid());
     mkfifo(path.c_str(), 0600);
@@ -74,19 +70,11 @@ Ends fifo_pair() {
 }
 
 void terminal(Stage& stage) {
-    const Fd master(posix_openpt(O_RDWR | O_NOCTTY));
-    unlockpt(master);
-    const Fd slave(open(ptsname(master), O_RDWR | O_NOCTTY));
-    termios raw{};
-    tcgetattr(slave, &raw);
-    cfmakeraw(&raw);
-    tcsetattr(slave, TCSANOW, &raw);
+    auto [slave, master] = terminal_pair();
     stage.during([&] { stage.read(slave); }, [&] { stage.note_flags(slave), put(master, "k"); });
     stage.during([&] { stage.note(write(slave, bulk().data(), 200'000)); }, [&] { drain(master, 200'000); });
-    raw.c_cc[VMIN] = 0;
-    for (const int tenths : {0, 1}) {
-        raw.c_cc[VTIME] = static_cast<cc_t>(tenths);
-        tcsetattr(slave, TCSANOW, &raw);
+    for (const cc_t tenths : {0, 1}) {
+        set_timing(slave, 0, tenths);
         stage.read(slave);
     }
     stage.during([&] { stage.read(master); }, [] { usleep(120'000); }, [&] { put(slave, "patient"); });

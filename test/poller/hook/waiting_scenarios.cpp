@@ -170,6 +170,36 @@ void sleeps(Stage& stage) {
     stage.say(strerrorname_np(clock_nanosleep(CLOCK_THREAD_CPUTIME_ID, 0, &span, nullptr)));
 }
 
+template <Ends (*make)()>
+void low_water_mark(Stage& stage) {
+    auto [near, far] = make();
+    set_option(near, SO_RCVLOWAT, 4);
+    put(far, "a");
+    stage.during([&] { stage.read(near); }, [&] { put(far, "bcde"); });
+    put(far, "fg");
+    stage.recv(near, 1, 0);
+    stage.during([&] { stage.read(near); }, [&] { far.close(); });
+}
+
+void low_water_peek(Stage& stage) {
+    auto [near, far] = tcp_pair();
+    set_option(near, SO_RCVLOWAT, 4);
+    put(far, "a");
+    stage.during([&] { stage.recv(near, 9, MSG_PEEK); }, [&] { put(far, "bcde"); });
+}
+
+void terminal_minimum(Stage& stage) {
+    auto [slave, master] = terminal_pair();
+    set_timing(slave, 4, 0);
+    put(master, "ab");
+    stage.during([&] { stage.read(slave); }, [&] { put(master, "c"); }, [&] { put(master, "d"); });
+    stage.during([&] { stage.note_text(read(slave, stage.buffer.data(), 2)); }, [&] { put(master, "ef"); });
+    set_timing(slave, 4, 1);
+    stage.during([&] { stage.read(slave); }, [] { usleep(120'000); }, [&] { put(master, "gh"); });
+    set_timing(slave, 4, 250);
+    stage.during([&] { stage.read(slave); }, [&] { put(master, "ij"); }, [&] { put(master, "kl"); });
+}
+
 void lookups(Stage& stage) {
     const auto look_up = [&](const char* node, const char* service, int flags) {
         addrinfo hints{};
@@ -206,6 +236,10 @@ std::vector<Scenario> waiting_scenarios() {
         {"select", "0 00 0 1 10 9 EBADF 11 EINVAL", selects},
         {"a signal that the call's mask lets in", "EINTR EINTR", masks},
         {"sleeps", "0 0 0 0 0 0 EINVAL EINVAL", sleeps},
+        {"SO_RCVLOWAT over TCP", "abcde f g", low_water_mark<tcp_pair>},
+        {"SO_RCVLOWAT over a Unix stream", "abcde f g", low_water_mark<unix_stream>},
+        {"SO_RCVLOWAT with MSG_PEEK", "abcde", low_water_peek},
+        {"a terminal's VMIN", "abcd ef gh ijkl", terminal_minimum},
         {"getaddrinfo", "127.0.0.1:80 127.0.0.2:0 0.0.0.0:8 EAI_NONAME", lookups},
     };
 }
