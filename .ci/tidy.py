@@ -7,9 +7,12 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+# Versions before 21 also match every check against the system headers, which takes most of their time.
+CLANG_TIDY = "clang-tidy-22"
+
 
 def findings(source: str, database: Path) -> str:
-    command = ["clang-tidy-19", "--quiet", "-p", str(database), "--extra-arg=-Wno-unknown-warning-option", source]
+    command = [CLANG_TIDY, "--quiet", "-p", str(database), "--extra-arg=-Wno-unknown-warning-option", source]
     run = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
     return "" if run.returncode == 0 else run.stdout
 
@@ -22,6 +25,7 @@ def main(build: Path) -> None:
 
     # A file that only a script builds gets the flags of its nearest neighbour.
     sources = subprocess.check_output(["git", "ls-files", "*.cpp"], text=True).splitlines()
+    sources.sort(key=os.path.getsize, reverse=True)  # so that no core idles while a long one finishes
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         failures = [text for text in pool.map(lambda source: findings(source, database), sources) if text]
     print(*failures, f"clang-tidy: {len(sources)} files, {len(failures)} with findings", sep="\n")
