@@ -6,8 +6,8 @@ project(
   default_options: ['cpp_std=c++20', 'buildtype=debugoptimized', 'default_library=static', 'warning_level=3'],
 )
 
-if host_machine.system() != 'linux' or host_machine.cpu_family() != 'x86_64'
-  error('mayfly runs on x86-64 Linux')
+if host_machine.system() != 'linux'
+  error('mayfly runs on Linux')
 endif
 
 fmt_dep = dependency('fmt', version: '>=9')
@@ -16,6 +16,10 @@ threads_dep = dependency('threads')
 # Without it a frame larger than the guard would jump over it, so users' code gets it too.
 public_args = ['-fstack-clash-protection']
 library_args = public_args + ['-fno-plt', '-fno-semantic-interposition', '-fvisibility-inlines-hidden']
+if host_machine.cpu_family() not in ['x86_64', 'aarch64']
+  # Backtraces need it, and only some CPUs have it by default.
+  library_args += '-fasynchronous-unwind-tables'
+endif
 # The SIGSEGV and fork handlers must outlive a dlclose.
 library_link_args = ['-Wl,-z,nodelete', '-Wl,-Bsymbolic-functions']
 library_std = ['cpp_std=c++20']
@@ -24,7 +28,7 @@ library_std = ['cpp_std=c++20']
 cpp = meson.get_compiler('cpp')
 symbols_dep = dependency('', required: false)
 gcc = find_program('gcc', required: false)
-gcc_header = gcc.found() ? run_command(gcc, '-print-file-name=include/backtrace.h', check: false).stdout().strip() : ''
+gcc_header = gcc.found() and not meson.is_cross_build() ? run_command(gcc, '-print-file-name=include/backtrace.h', check: false).stdout().strip() : ''
 foreach header : [gcc_header, 'backtrace.h']
   if not symbols_dep.found() and header != '' and cpp.has_header(header)
     symbols_dep = cpp.find_library('backtrace', required: get_option('symbols'))

@@ -20,7 +20,6 @@ sources = files(
   'stack/slab.cpp',
   'stack/stack_pool.cpp',
   'switch/sanitizers.cpp',
-  'switch/x86_64.S',
   'thread.cpp',
   'thread_stack.cpp',
   'timer.cpp',
@@ -29,3 +28,4 @@ sources = files(
 )
 
 subdir('diagnostics')
+subdir('switch')

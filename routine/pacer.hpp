@@ -16,7 +16,7 @@ public:
     bool looked_just_now(int& slices_left) noexcept {
         if (stride_ != longest_stride) return false;
         const auto ticks = cpu_ticks();
-        if (ticks - last_ticks_ < few_ticks) {
+        if (ticks - last_ticks_ < few_ticks()) {
             slices_left = stride_;
             return true;
         }
@@ -60,7 +60,6 @@ private:
     static constexpr Clock::duration interval = std::chrono::microseconds(40);
     static constexpr Clock::duration share = std::chrono::microseconds(400);
     static constexpr int longest_stride = 64;
-    static constexpr std::uint64_t few_ticks = 16'000;
 
     Clock::time_point last_look_ = real_now();
     Clock::time_point share_start_ = last_look_;

@@ -4,7 +4,6 @@
 #include <mayfly/thread_stack.hpp>
 
 #include <cfenv>
-#include <cstring>
 #include <exception>
 
 #include "diagnostics/throw_site.hpp"
@@ -34,17 +33,6 @@ void change_stack(Scheduler& scheduler, Stack& from, void** save_to, Stack& to,
         hold_throw_site(*loan.borrower, loan.error);
     }
     std::fegetenv(&loan.floating_point);
-}
-
-/// Lays out a switch into `enter_loan` below `top`, as if `mayfly_entry` had called it: unwinders stop there.
-[[gnu::no_sanitize_address]] void* first_frame_below(void* top) noexcept {
-    SwitchFrame frame{};
-    frame.prepare_first();
-    frame.return_address = &enter_loan;
-    void** caller =
-        static_cast<void**>(top) - 1 - (reinterpret_cast<std::uintptr_t>(top) % 16 / sizeof(void*));
-    *caller = reinterpret_cast<void*>(&mayfly_first_return);
-    return std::memcpy(reinterpret_cast<std::byte*>(caller) - sizeof frame, &frame, sizeof frame);
 }
 
 }  // namespace
@@ -84,7 +72,7 @@ void call_on_thread_stack(void (*function)(void*), void* argument) {
     scheduler.loan = &loan;
     std::swap(self.stack, lender.stack);
     change_stack(scheduler, *lender.stack, &lender.stack_pointer, *self.stack,
-                 first_frame_below(loan.lender_context));
+                 context_below(loan.lender_context, &enter_loan));
     const bool lender_is_due = here.running == &lender;
     // In no queue: only the end of the loan comes back here, and it does so as the borrower.
     if (lender_is_due) scheduler.switch_away(lender);

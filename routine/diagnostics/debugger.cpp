@@ -26,13 +26,13 @@ void describe_layout_for_debugger() noexcept {
     fmt::format_to_n(
         mayfly_debug_layout.data(), mayfly_debug_layout.size() - 1,
         R"({{"running":{},"scheduler":{},"routines":{},"thread_routine":{},"next":{},"id":{},"state":{},)"
-        R"("stack_pointer":{},"wait":{},"what":{},"extras":{},"name":{},"frame_size":{},)"
+        R"("stack_pointer":{},"wait":{},"what":{},"extras":{},"name":{},"switch":"{}",)"
         R"("loan":{},"borrower":{},"lender":{},"lender_context":{},"outer":{}}})",
         from_thread(static_cast<void*>(&here.running)), from_thread(static_cast<void*>(&here.scheduler)),
         offsetof(Scheduler, routines), offsetof(Scheduler, thread_routine), offsetof(Control, siblings),
         offsetof(Control, id), offsetof(Control, state), offsetof(Control, stack_pointer),
         offsetof(Control, wait), offsetof(Wait, what_), offsetof(Control, extras), offsetof(Extras, name),
-        sizeof(SwitchFrame), offsetof(Scheduler, loan), offsetof(Loan, borrower), offsetof(Loan, lender),
+        switch_name, offsetof(Scheduler, loan), offsetof(Loan, borrower), offsetof(Loan, lender),
         offsetof(Loan, lender_context), offsetof(Loan, outer));
 }
 

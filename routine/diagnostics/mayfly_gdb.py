@@ -7,13 +7,12 @@ the thread's innermost frame, so gdb's own `frame`, `info locals` and `print` wo
 import json
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Iterator, Optional
+from typing import Any, Iterator, Optional
 
 import gdb
 from gdb.unwinder import Unwinder, register_unwinder
 
 STATES = ("created", "ready", "running", "suspended", "waiting", "finished", "failed")
-SAVED_REGISTERS = ("r15", "r14", "r13", "r12", "rbx", "rbp", "rip")  # after the floating-point word
 WORD = 8
 LOST_STACK = (
     "its stack is missing from this core file: gdb's gcore saves zeros for memory that has guard regions. "
@@ -39,9 +38,42 @@ def evaluate(expression: str) -> int:
         return int(gdb.parse_and_eval(expression))
 
 
+def register(*names: str) -> Optional[int]:
+    """The first of these registers that the selected thread has."""
+    for name in names:
+        with suppress(ValueError):
+            return int(gdb.newest_frame().read_register(name)) % 2**64
+    return None
+
+
+def words(address: int, names: str) -> dict[str, int]:
+    """Names the words from `address` on. An underscore skips one."""
+    return {name: word(address + WORD * place) for place, name in enumerate(names.split()) if name != "_"}
+
+
+def saved_on_x86_64(context: int, switch: str) -> dict[str, int]:
+    if switch == "ucontext":
+        return words(context + 88, "r12 r13 r14 r15 _ _ rbp rbx _ _ _ rsp rip")
+    return {**words(context + 8, "r15 r14 r13 r12 rbx rbp rip"), "rsp": context + 64}
+
+
+def saved_on_arm64(context: int, switch: str) -> dict[str, int]:
+    preserved = " ".join(f"x{number}" for number in range(19, 30))
+    if switch == "ucontext":
+        return words(context + 352, f"{preserved} x30 sp pc")
+    saved = words(context + 80, f"{preserved} pc")
+    signature = register("pauth_cmask") or 0xFFFF << 48
+    return {**saved, "pc": saved["pc"] & ~signature, "sp": context + 176}
+
+
+def saved_registers(context: int, switch: str) -> dict[str, int]:
+    is_arm64 = gdb.newest_frame().architecture().name().startswith("aarch64")
+    return (saved_on_arm64 if is_arm64 else saved_on_x86_64)(context, switch)
+
+
 @dataclass
 class Routine:
-    layout: dict[str, int]
+    layout: dict[str, Any]
     address: int
     thread: gdb.InferiorThread
     running: int
@@ -95,9 +127,11 @@ class Routine:
         return f"{text}: {self.state}"
 
 
-def routines_of(thread: gdb.InferiorThread, layout: dict[str, int]) -> list[Routine]:
+def routines_of(thread: gdb.InferiorThread, layout: dict[str, Any]) -> list[Routine]:
     thread.switch()
-    base = int(gdb.newest_frame().read_register("fs_base"))
+    base = register("fs_base", "tpidr", "TPIDR_EL0")
+    if base is None:
+        raise gdb.GdbError("mayfly: these commands need x86-64, or arm64 and gdb 13")
     scheduler, running = word(base + layout["scheduler"]), word(base + layout["running"])
     if not scheduler:
         return []
@@ -149,8 +183,8 @@ class ParkedUnwinder(Unwinder):
         if not self.registers or frame.level() != 0 or gdb.selected_thread() != self.thread:
             return None
         # gdb takes a caller below its callee for a corrupt stack, so this frame claims the lowest address.
-        lowest = gdb.Value(WORD).cast(frame.read_register("rsp").type)
-        info = frame.create_unwind_info(FrameId(lowest, frame.read_register("rip")))
+        lowest = gdb.Value(WORD).cast(frame.read_register("sp").type)
+        info = frame.create_unwind_info(FrameId(lowest, frame.read_register("pc")))
         for name, value in self.registers.items():
             info.add_saved_register(name, gdb.Value(value.to_bytes(WORD, "little"), frame.read_register(name).type))
         return info
@@ -179,15 +213,14 @@ def select(routine: Routine, part: int = 0) -> bool:
     try:
         contexts = routine.contexts()
         saved = contexts[part]
-        top = int(gdb.newest_frame().read_register("rsp")) if saved is None else saved
-        lost = not any(read(top, routine.layout["frame_size"]) + read(top & ~0xFFF, 0x1000))
+        top = int(gdb.newest_frame().read_register("sp")) if saved is None else saved
+        lost = not any(read(top, 8 * WORD) + read(top & ~0xFFF, 0x1000))
     except gdb.MemoryError:
         lost = True
     if lost:
         raise gdb.GdbError(f"mayfly: {routine}, but {LOST_STACK}")
     if saved is not None:
-        registers = {name: word(saved + WORD * place) for place, name in enumerate(SAVED_REGISTERS, 1)}
-        unwinder.show(routine.thread, {**registers, "rsp": saved + routine.layout["frame_size"]})
+        unwinder.show(routine.thread, saved_registers(saved, routine.layout["switch"]))
         gdb.newest_frame().older().select()
     return part + 1 < len(contexts)
 

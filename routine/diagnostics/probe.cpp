@@ -42,6 +42,7 @@ Probe::~Probe() {
 
 void Probe::ask(Stall& stall) {
     call_ = blocked_call();
+    if (!Interrupted::known && call_.number >= 0) return;  // the signal might cut the call short
     phase_ = Phase::asked;
     tgkill(getpid(), thread_, probe_signal());
     for (int patience = 1000; phase_ != Phase::answered; --patience) {
@@ -54,12 +55,12 @@ void Probe::ask(Stall& stall) {
     stall.backtrace = capture_.backtrace();
 }
 
-Probe::BlockedCall Probe::blocked_call() const {
+BlockedCall Probe::blocked_call() const {
     // The number, six arguments, the stack pointer and the next instruction; or "running".
     std::ifstream file(fmt::format("/proc/self/task/{}/syscall", thread_));
     BlockedCall call;
-    file >> call.number >> std::hex;
-    for (int word = 0; word < 7; ++word) file >> call.stack_pointer;
+    file >> call.number >> std::hex >> call.first_argument;
+    for (int word = 0; word < 6; ++word) file >> call.stack_pointer;
     file >> call.next_instruction;
     return file ? call : BlockedCall();
 }
@@ -82,14 +83,7 @@ void Probe::answer(ucontext_t& context) noexcept {
 
     // SA_RESTART does not cover sleeps and polls, and being watched must not cut one short. So the call is
     // made again, as the kernel does it for the others.
-    auto& registers = context.uc_mcontext.gregs;
-    if (registers[REG_RAX] == -EINTR &&
-        static_cast<std::uintptr_t>(registers[REG_RIP]) == call_.next_instruction &&
-        static_cast<std::uintptr_t>(registers[REG_RSP]) == call_.stack_pointer) {
-        constexpr int syscall_length = 2;
-        registers[REG_RAX] = call_.number;
-        registers[REG_RIP] -= syscall_length;
-    }
+    Interrupted{context.uc_mcontext}.repeat(call_);
     phase_ = Phase::answered;
 }
 

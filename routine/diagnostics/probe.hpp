@@ -12,6 +12,7 @@
 #include <mayfly/watchdog.hpp>
 
 #include "diagnostics/unwind.hpp"
+#include "switch/interrupted.hpp"
 
 namespace mayfly::detail {
 
@@ -28,20 +29,13 @@ public:
 private:
     enum class Phase : std::uint8_t { quiet, asked, answering, answered };
 
-    /// The system call that the thread was blocked in when it was asked.
-    struct BlockedCall {
-        long number = -1;
-        std::uintptr_t stack_pointer = 0;
-        std::uintptr_t next_instruction = 0;
-    };
-
     static void on_signal(int signal, siginfo_t* info, void* context);
     void answer(ucontext_t& context) noexcept;
     [[nodiscard]] BlockedCall blocked_call() const;
 
     pid_t thread_;
     std::atomic<Phase> phase_{Phase::quiet};
-    BlockedCall call_;
+    BlockedCall call_;  // when the thread was asked
     RoutineId routine_ = 0;
     std::array<char, 200> name_{};
     std::size_t name_length_ = 0;

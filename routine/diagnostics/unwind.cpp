@@ -26,18 +26,20 @@ void Capture::walk(Start start) noexcept {
         }
         if (_Unwind_GetRegionStart(context) == reinterpret_cast<std::uintptr_t>(&enter_loan))
             capture.at_loan_ = true;
-        if (start == Start::after_call_as &&
-            _Unwind_GetRegionStart(context) == reinterpret_cast<std::uintptr_t>(&mayfly_call_as)) {
-            start = Start::now;
-        }
+        if (start == Start::after_call_as && address == capture.call_as_) start = Start::now;
         return capture.count_ == std::ssize(capture.addresses_) ? _URC_END_OF_STACK : _URC_NO_REASON;
     };
     _Unwind_Backtrace(step, &walk);
 }
 
 void Capture::walk_parked(void* context) noexcept {
-    mayfly_call_as(
-        context, [](void* self) { static_cast<Capture*>(self)->walk(Start::after_call_as); }, this);
+    const auto walk_on = [](void* self) {
+        auto& capture = *static_cast<Capture*>(self);
+        capture.call_as_ =
+            reinterpret_cast<std::uintptr_t>(__builtin_extract_return_addr(__builtin_return_address(0)));
+        capture.walk(Start::after_call_as);
+    };
+    mayfly_call_as(context, walk_on, this);
 }
 
 void Capture::leave_loan(const Control& routine) noexcept {

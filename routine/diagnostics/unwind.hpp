@@ -17,7 +17,7 @@ public:
     void from_here() noexcept;
     /// In a signal handler: the stack that the signal interrupted.
     void from_interrupted() noexcept;
-    /// The frames of a routine that has started. It runs nothing on a parked stack, and writes nothing.
+    /// The frames of a routine that has started. It needs no room on a parked stack.
     void from(const Control& routine) noexcept;
 
     [[nodiscard]] Backtrace backtrace() const { return {{addresses_.begin(), addresses_.begin() + count_}}; }
@@ -33,6 +33,7 @@ private:
 
     std::array<std::uintptr_t, 64> addresses_{};
     std::ptrdiff_t count_ = 0;
+    std::uintptr_t call_as_ = 0;  // the address in the last frame that is not the parked routine's
     bool at_loan_ = false;
 };
 

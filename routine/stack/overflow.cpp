@@ -14,6 +14,7 @@
 
 #include "diagnostics/unwind.hpp"
 #include "scheduler.hpp"
+#include "switch/interrupted.hpp"
 
 namespace mayfly::detail {
 namespace {
@@ -53,9 +54,10 @@ void on_fault(int signal, siginfo_t* info, void* context) {
     // Every routine is searched: a switch changes the running one just before it last pushes.
     if (here.scheduler != nullptr && info->si_code > 0) {
         const auto* address = static_cast<const std::byte*>(info->si_addr);
-        if (info->si_code == SI_KERNEL) {
+        if (info->si_code == SI_KERNEL && Interrupted::known) {
             // There is no address when it was another signal's frame that did not fit.
-            const auto stack_pointer = static_cast<ucontext_t*>(context)->uc_mcontext.gregs[REG_RSP];
+            const auto stack_pointer =
+                Interrupted{static_cast<ucontext_t*>(context)->uc_mcontext}.stack_pointer();
             address = std::bit_cast<const std::byte*>(stack_pointer) - getauxval(AT_MINSIGSTKSZ) - red_zone;
         }
         for (const Control& routine : here.scheduler->routines) {

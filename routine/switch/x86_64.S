@@ -1,4 +1,4 @@
-// The context switch for the System V x86-64 ABI. `SwitchFrame` in switch.hpp mirrors what it pushes.
+// The context switch for the System V x86-64 ABI. `Saved` in x86_64.cpp mirrors what it pushes.
 
 .macro save register
     push \register

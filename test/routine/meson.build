@@ -12,6 +12,7 @@ test(
   'process',
   executable('process_test', 'process_test.cpp', cpp_args: '-DSCENARIOS="@0@"'.format(scenarios.full_path()), dependencies: test_dep),
   args: get_option('b_sanitize') == 'none' ? [] : '~[unsanitized]',
+  env: {'MAYFLY_TEST_SWITCH': switch},
   depends: scenarios,
   suite: 'routine',
   timeout: 600,

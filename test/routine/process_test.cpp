@@ -16,8 +16,8 @@ namespace {
 
 Outcome play(const std::string& scenario, const std::string& kernel = "this-kernel") {
     // A sanitizer's own SIGSEGV handler would make the library stand aside.
-    return run_program(
-        {"env", "ASAN_OPTIONS=handle_segv=0", "TSAN_OPTIONS=handle_segv=0", SCENARIOS, scenario, kernel});
+    return run_built({SCENARIOS, scenario, kernel},
+                     {"ASAN_OPTIONS=handle_segv=0", "TSAN_OPTIONS=handle_segv=0"});
 }
 
 /// The output of a scenario that must end well and report nothing.
@@ -36,19 +36,24 @@ bool mappings_suffice_for_mprotect() {
     return most > 201'000;
 }
 
-}  // namespace
-
-TEST_CASE("an overflow stops at either kind of guard, and names the routine") {
+void check_overflows(const std::string& kernel) {
     const std::string scenario =
         GENERATE("endless recursion", "large frame", "overflow on another thread", "overflow while switching",
                  "overflow on a stack that was given back");
-    const std::string kernel = GENERATE("this-kernel", "old-kernel", "lying-kernel");
     CAPTURE(scenario, kernel);
     const Outcome run = play(scenario, kernel);
     CHECK(run.status == -SIGSEGV);
     CHECK_THAT(headlines(run.err),
                Catch::Matchers::Matches("mayfly: routine [0-9]+ \"parser\" overflowed its 32 KiB stack; "
                                         "give it more with Options::stack_size\n"));
+}
+
+}  // namespace
+
+TEST_CASE("an overflow stops at the guard, and names the routine") { check_overflows("this-kernel"); }
+
+TEST_CASE("stacks are guarded on a kernel that refuses guard regions, or only pretends to have them") {
+    check_overflows(GENERATE("old-kernel", "lying-kernel"));
 }
 
 TEST_CASE("a hostile name stays text in the overflow report") {
@@ -74,6 +79,10 @@ TEST_CASE("a backtrace ends at the routine's entry, however deep its resumer is"
 
 TEST_CASE("ten million switches under a fast timer signal leave registers and memory intact") {
     CHECK(output_of("switches under a storm of signals") == "intact 4, signalled true\n");
+}
+
+TEST_CASE("the signal mask is the thread's, whichever routine changes it") {
+    CHECK(output_of("routines change the signal mask") == "blocked\nopen\nblocked\nopen\n");
 }
 
 // A sanitizer needs descriptors, memory and system calls of its own, so its builds leave out this tag.
@@ -150,8 +159,7 @@ TEST_CASE("exit runs no routine code, and globals are destroyed safely after it"
 
 TEST_CASE("exit on another thread destroys this one's globals safely") {
     // The leak checker cannot see the parked frames of a thread that is still alive.
-    const Outcome run =
-        run_program({"env", "ASAN_OPTIONS=detect_leaks=0", SCENARIOS, "exit from another thread"});
+    const Outcome run = run_built({SCENARIOS, "exit from another thread"}, {"ASAN_OPTIONS=detect_leaks=0"});
     CHECK(run.status == 0);
     CHECK((run.out + run.err).empty());
 }

@@ -8,9 +8,11 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <iterator>
+#include <sstream>
 #include <system_error>
 
 #include <mayfly/descriptor.hpp>
@@ -48,9 +50,29 @@ std::size_t statm_bytes(int column) {
     return pages * static_cast<std::size_t>(getpagesize());
 }
 
+/// The command that Meson runs a cross build's programs with.
+std::vector<std::string> emulator() {
+    const char* wrapper = std::getenv("MESON_EXE_WRAPPER");  // NOLINT(*-mt-unsafe): no test sets variables
+    std::istringstream words(wrapper != nullptr ? wrapper : "");
+    return {std::istream_iterator<std::string>(words), std::istream_iterator<std::string>()};
+}
+
 }  // namespace
 
 bool sanitized() { return dlsym(RTLD_DEFAULT, "__sanitizer_print_stack_trace") != nullptr; }
+
+bool emulated() { return !emulator().empty(); }
+
+Outcome run_built(const std::vector<std::string>& arguments, std::vector<std::string> variables) {
+    std::vector<std::string> command = std::move(variables);
+    command.insert(command.begin(), "env");
+    std::ranges::copy(emulator(), std::back_inserter(command));
+    std::ranges::copy(arguments, std::back_inserter(command));
+    Outcome outcome = run_program(command);
+    // The emulator's own last word on a fatal signal.
+    outcome.err.resize(std::min(outcome.err.size(), outcome.err.find("qemu: uncaught target signal")));
+    return outcome;
+}
 
 Outcome run_program(const std::vector<std::string>& arguments, std::string_view input) {
     std::vector<std::string> copies = arguments;

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import resource
+import shlex
 import signal
 import subprocess
 import sys
@@ -12,11 +13,12 @@ import unittest
 from pathlib import Path
 
 PATIENT = os.path.abspath(sys.argv.pop(1))
+EMULATOR = shlex.split(os.environ.get("MESON_EXE_WRAPPER", ""))
 resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 
 
 def run(*arguments, program=PATIENT, **environment):
-    return subprocess.run([program, *arguments], capture_output=True, text=True, env={**os.environ, **environment})
+    return subprocess.run([*EMULATOR, program, *arguments], capture_output=True, text=True, env={**os.environ, **environment})
 
 
 def trace(capacity, rounds):
@@ -37,7 +39,7 @@ class Reports(unittest.TestCase):
     def test_a_stripped_program_gives_addresses(self):
         with tempfile.TemporaryDirectory() as folder:
             stripped = Path(folder, "stripped")
-            subprocess.run(["strip", PATIENT, "-o", stripped], check=True)
+            subprocess.run([os.environ["STRIP"], PATIENT, "-o", stripped], check=True)
             report = run("throw", program=stripped, LD_LIBRARY_PATH=str(Path(PATIENT).parents[3])).stderr
         self.assertRegex(report, r"\n    0x[0-9a-f]+ \(.*stripped\+0x[0-9a-f]+\)\n")
         self.assertNotIn("parse_header", report)
@@ -65,7 +67,7 @@ class Reports(unittest.TestCase):
         self.assertIn("patient::swallow_for_a_while", report)
 
     def test_the_watchdog_reports_while_the_stall_goes_on(self):
-        with subprocess.Popen([PATIENT, "stall"], stdin=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as patient:
+        with subprocess.Popen([*EMULATOR, PATIENT, "stall"], stdin=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as patient:
             self.assertRegex(patient.stderr.readline(), r'"reader" has held its thread for \d+ ms')
             patient.communicate("x")
         self.assertEqual(patient.returncode, 0)

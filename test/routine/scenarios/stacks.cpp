@@ -20,9 +20,11 @@
 #include <mayfly/routine.hpp>
 #include <mayfly/task.hpp>
 
+#include "churn.hpp"
 #include "scenario.hpp"
 #include "support/actions.hpp"
 #include "support/fresh_thread.hpp"
+#include "support/process.hpp"
 
 using namespace mayfly;
 using namespace support;
@@ -116,17 +118,6 @@ const Scenario trace("backtrace", [] {
     descend(25'600, [] { show(); });
 });
 
-/// Keeps more values alive across `between` than there are callee-saved registers.
-template <std::invocable F>
-std::uint64_t churn(std::uint64_t seed, int rounds, F between) {
-    std::array<std::uint64_t, 8> v{seed, 2, 3, 5, 7, 11, 13, 17};
-    for (int i = 0; i < rounds; ++i) {
-        v = {v[1] + v[0], v[2] ^ v[0], v[3] * 3, v[4] + 1, v[5] - v[2], v[6] ^ v[3], v[7] + v[4], v[0] * 5};
-        between();
-    }
-    return v[0] ^ v[1] ^ v[2] ^ v[3] ^ v[4] ^ v[5] ^ v[6] ^ v[7];
-}
-
 const Scenario storm("switches under a storm of signals", [] {
     static_cast<void>(std::signal(SIGPROF, [](int) {
         descend(4096, do_nothing);
@@ -140,19 +131,46 @@ const Scenario storm("switches under a storm of signals", [] {
     const itimerspec often{.it_interval = {0, 100'000}, .it_value = {0, 100'000}};
     timer_settime(timer, 0, &often, nullptr);
 
-    constexpr int rounds = 2'500'000;
-    const auto churner = [](std::uint64_t seed, auto between) {
-        return spawn([=] { return churn(seed, rounds, between) == churn(seed, rounds, [] {}); });
+    const int rounds = emulated() ? 100'000 : 2'500'000;
+    const auto churner = [rounds](std::uint64_t seed, void (*between)()) {
+        return spawn([=] { return churn(seed, rounds, between) == churn(seed, rounds, do_nothing); });
     };
     const auto yield = [] { this_routine::yield(); };
     // Routines that stop at the same place, that stop elsewhere, and that start and end.
-    std::array tasks{churner(1, yield), churner(2, yield), churner(3, [] { sleep_for(0s); }),
-                     churner(4, [count = 0]() mutable {
+    std::array tasks{churner(1, yield), churner(2, yield), churner(3, [] { sleep_for(0s); }), churner(4, [] {
+                         static int count = 0;
                          ++count % 100 == 0 ? spawn(do_nothing).join() : this_routine::yield();
                      })};
     fmt::print("intact {}, ", std::ranges::count_if(tasks, &Task<bool>::join));
     fmt::print("signalled {}\n", signals != 0);
     timer_delete(timer);
+});
+
+const Scenario masks("routines change the signal mask", [] {
+    const auto change = [](int how) {
+        sigset_t set;
+        sigemptyset(&set);
+        sigaddset(&set, SIGUSR2);
+        pthread_sigmask(how, &set, nullptr);
+    };
+    const auto show = [] {
+        sigset_t mask;
+        pthread_sigmask(SIG_BLOCK, nullptr, &mask);
+        std::puts(sigismember(&mask, SIGUSR2) == 1 ? "blocked" : "open");
+    };
+    Routine routine([&] {
+        show();
+        change(SIG_UNBLOCK);
+        this_routine::suspend();
+        show();
+        change(SIG_UNBLOCK);
+    });
+    for (int turn = 0; turn < 2; ++turn) {
+        change(SIG_BLOCK);
+        routine.resume();
+        static_cast<void>(Environment::current().dump());
+        show();
+    }
 });
 
 const Scenario hand_offs("hand-offs", [] {
@@ -169,8 +187,12 @@ const Scenario hand_offs("hand-offs", [] {
     };
     hand_off(10);
     // The clock is a system call only on machines whose vDSO cannot read it.
+    // The ucontext back end cannot switch without setting the signal mask.
+    const char* back_end = std::getenv("MAYFLY_TEST_SWITCH");  // NOLINT(*-mt-unsafe): there is one thread
+    const bool sets_mask = back_end != nullptr && back_end == std::string_view("ucontext");
     filter_system_calls({
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, sets_mask ? SYS_rt_sigprocmask : ~0U, 3, 0),
         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_clock_gettime, 2, 0),
         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_exit_group, 1, 0),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
