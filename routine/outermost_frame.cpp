@@ -95,7 +95,7 @@ void mayfly_run_routine() noexcept {
     if (self.extras != nullptr) [[unlikely]] {
         // No exception is unwinding any more, so a cancel would come out of a destructor that waits.
         const Shield shield;
-        self.extras->destroy_locals();
+        self.extras->locals.clear();
     }
     if (self.kind != Kind::task || self.references == 1) self.conclude(self.references == 1);
     if (self.error != nullptr && self.references == 1) [[unlikely]] {

@@ -117,7 +117,7 @@ void end_thread(void* pointer) noexcept {
 
     // From here on, destructors of captures and locals find no routine to unwind.
     here = {};
-    if (own.extras != nullptr) own.extras->destroy_locals();
+    if (own.extras != nullptr) own.extras->locals.clear();
     while (Job* job = scheduler.jobs.front()) job->abandon();
     delete thread;
 }

@@ -1,6 +1,7 @@
 // Generator, and RoutineLocal.
 
 #include <algorithm>
+#include <deque>
 #include <memory>
 #include <optional>
 #include <ranges>
@@ -317,4 +318,24 @@ TEST_CASE("a new routine local never sees the value of one that has gone") {
     routine.resume();
     local.emplace();
     routine.resume();
+}
+
+TEST_CASE("many routine locals keep their own values, and those whose variable has gone do not pile up") {
+    const auto token = std::make_shared<int>();
+    std::deque<RoutineLocal<int>> lasting(1000);
+    std::optional<RoutineLocal<std::shared_ptr<int>>> brief;
+    Routine routine([&] {
+        for (int value = 0; auto& local : lasting) *local = ++value;
+        for (;; this_routine::suspend()) {
+            if (!brief) break;
+            **brief = token;
+        }
+        int value = 0;
+        CHECK(std::ranges::all_of(lasting, [&](auto& local) { return *local == ++value; }));
+    });
+    for (int round = 0; round < 5000; ++round) brief.emplace(), routine.resume();
+    CHECK(token.use_count() < 200);
+    brief.reset();
+    routine.resume();
+    CHECK(token.use_count() == 1);
 }
