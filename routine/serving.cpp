@@ -13,6 +13,9 @@ namespace {
 // Leaves room for the kernel's own lateness within the promised 200 us.
 constexpr auto batch_window = std::chrono::microseconds(150);
 
+// With many more, each switch would wait for memory.
+constexpr std::size_t stacks_in_cache = 4096;
+
 }  // namespace
 
 /// Marks work that the loop does on a routine's stack: its `errno` and its wake-ups are not the routine's.
@@ -30,8 +33,9 @@ private:
 };
 
 Control& Scheduler::find_next() noexcept {
-    if (here.slices_left <= 0 && !pacer_.looked_just_now(here.slices_left)) [[unlikely]] {
-        look_around(switches + 1);
+    if (here.slices_left <= 0) {
+        if (!pacer_.looked_just_now(here.slices_left)) look_around(switches + 1);
+        if (live_routines > stacks_in_cache) timers.prefetch_due(here.slices_left);
     }
     for (;;) {
         if (explorer) [[unlikely]] {

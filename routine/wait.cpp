@@ -86,9 +86,11 @@ void Control::expired(TimerHeap& /*heap*/) noexcept {
 }
 
 void Control::prefetch() const noexcept {
-    __builtin_prefetch(stack_pointer);
-    __builtin_prefetch(static_cast<const char*>(stack_pointer) + sizeof(SwitchFrame));
-    __builtin_prefetch(wait);
+    if (!started()) return;
+    // The saved registers, and above them the innermost frame.
+    for (const int offset : {0, 64, 128, 192})
+        __builtin_prefetch(static_cast<const char*>(stack_pointer) + offset);
+    if (wait != nullptr) __builtin_prefetch(wait);
 }
 
 [[gnu::always_inline]] inline Control* ClauseLink::fire_plainly(const Scheduler& scheduler) const noexcept {

@@ -57,6 +57,12 @@ void TimerHeap::shift(Clock::duration span) noexcept {
     none_before_ = Clock::time_point::min();
 }
 
+void TimerHeap::prefetch_due(int count) const noexcept {
+    for (const TimerEvent* event = lane_.front(); event != nullptr && count-- > 0;
+         event = Lane::after(*event))
+        event->prefetch();
+}
+
 void TimerHeap::grow() { entries_.reserve(std::max(2 * entries_.capacity(), dense)); }
 
 void TimerHeap::shrink() noexcept {

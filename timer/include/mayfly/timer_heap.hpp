@@ -156,6 +156,10 @@ public:
     /// Moves every deadline by `span`, which keeps their order.
     void shift(Clock::duration span) noexcept;
 
+    /// Has the first `count` events in the lane fetch what they will touch, so that their cache misses
+    /// overlap.
+    void prefetch_due(int count) const noexcept;
+
     /// The lane, to iterate over.
     [[nodiscard]] const Lane& due_events() const noexcept { return lane_; }
 
