@@ -40,13 +40,20 @@ foreach name, program : bench_programs
   endif
 endforeach
 
-executable(
-  'bench_dispatch',
-  'programs/dispatch.cpp',
-  dependencies: mayfly_static_dep,
-  link_with: bench_harness,
-  override_options: bench_options,
-)
+foreach name, program : {
+  'features_static': ['features.cpp', mayfly_static_dep],
+  'features_shared': ['features.cpp', mayfly_shared_dep],
+  'scale': ['scale.cpp', mayfly_static_dep],
+  'dispatch': ['dispatch.cpp', mayfly_static_dep],
+}
+  executable(
+    'bench_' + name,
+    'programs' / program[0],
+    dependencies: program[1],
+    link_with: bench_harness,
+    override_options: bench_options,
+  )
+endforeach
 
 bench_hosts = static_library(
   'bench_hosts',

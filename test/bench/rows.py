@@ -11,6 +11,7 @@ ST = Program("ST", "bench_state_threads")
 GO = Program("Go", "bench_go")
 STATIC = Program("mayfly static", "bench_mayfly_static")
 SHARED = Program("mayfly shared", "bench_mayfly_shared")
+SCALE = Program("mayfly static", "bench_scale")
 UV_THREADS = Program("libuv", "threads/bench_threads_libuv")
 EPOLL = Program("bare epoll", "network/bench_epoll")
 REDIS = Program("redis-server", "network/bench_redis")
@@ -139,6 +140,75 @@ TABLES: tuple[Table, ...] = (
             Row("scaling: scope", "scope", most_runs=3),
             Row("scaling: TaskGroup", "task_group", most_runs=3),
             Row("scaling: call_after and cancel", "call_after", most_runs=3),
+        ),
+    ),
+    Scaling(
+        "From a thousand routines or timers to a million, with timers and sleeps in virtual time",
+        program=SCALE,
+        sizes=(1_000, 30_000, 1_000_000),
+        rows=tuple(
+            Row(f"million: {name}", workload, most_runs=1, gigabytes=8)
+            for name, workload in (
+                ("a pointer from stack to stack, no switch", "visit_stacks"),
+                ("yield", "yield"),
+                ("broadcast", "broadcast"),
+                ("sleep, scattered deadlines", "scattered_sleeps"),
+                ("sleep, equal deadlines", "equal_sleeps"),
+                ("timer, scattered deadlines", "scattered_timers"),
+                ("timer, equal deadlines", "equal_timers"),
+                ("timer, 99% cancelled", "cancelled_timers"),
+                ("timer, restarted", "restart"),
+            )
+        ),
+    ),
+    Comparison(
+        "A burst of a million routines in timed waits",
+        peers=(),
+        subjects=(SCALE,),
+        rows=tuple(
+            Row(f"burst: {name}", workload, 1_000_000, target, unit, most_runs=1, gigabytes=8)
+            for name, workload, target, unit in (
+                ("each, while parked", "parked_bytes", AtMost(5_000), "bytes"),
+                ("the process, 2 s after its end", "after_burst", AtMost(300), "MB"),
+                ("the process, 4 s after, with 1% living on", "after_burst_some_live", AtMost(300), "MB"),
+                ("longest hold-up of a sleeper afterwards", "stall_after_burst", None, "us"),
+            )
+        ),
+    ),
+    Comparison(
+        "Other features; tasks are 100 at a time in a `TaskGroup`, and yield once",
+        peers=(),
+        subjects=(
+            Program("mayfly static", "bench_features_static"),
+            Program("mayfly shared", "bench_features_shared"),
+        ),
+        rows=tuple(
+            Row(f"feature: {name}", workload, size, most_runs=3)
+            for name, workload, size in (
+                ("task, 8-byte capture", "capture_8", 1),
+                ("task, 512-byte capture", "capture_512", 1),
+                ("task, 4 KiB capture", "capture_4k", 1),
+                ("task with a name", "named", 1),
+                ("task, 16 frames of 1 KiB", "deep_stack", 16),
+                ("task, 200 frames of 1 KiB", "deep_stack", 200),
+                ("task, 10 stack sizes", "stack_sizes", 10),
+                ("task, 1,000 stack sizes", "stack_sizes", 1_000),
+                ("task at a Latch", "latch", 1),
+                ("task with a RoutineLocal", "first_local", 1),
+                ("RoutineLocal, one of 1", "locals", 1),
+                ("RoutineLocal, one of 1,000", "locals", 1_000),
+                ("make, run and drop a Routine", "routine", 1),
+                ("make and drain a Generator of 10", "generator", 10),
+                ("Future set by another task", "future", 1),
+                ("Waker", "waker", 1),
+                ("SharedMutex, 10 readers", "readers", 10),
+                ("SharedMutex, 1,000 readers", "readers", 1_000),
+                ("64-byte message, capacity 64", "messages_64", 64),
+                ("4 KiB message, capacity 64", "messages_4k", 64),
+                ("a plain throw and catch, for scale", "bare_throw", 1),
+                ("with_timeout that expires", "timed_out", 1),
+                ("join a task that threw", "failure", 1),
+            )
         ),
     ),
     Comparison(
