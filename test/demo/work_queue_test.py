@@ -5,68 +5,22 @@ import re
 import resource
 import signal
 import socket
-import struct
 import subprocess
 import sys
 import tempfile
 import time
 import unittest
-from collections.abc import Callable
 from pathlib import Path
 
-HOST = "127.0.0.1"
-PATIENCE = 60
+from queue_client import HOST, PATIENCE, Client, array, descriptors, eventually, port_of
+
 WORK_QUEUE = sys.argv.pop(1)
-
-
-def array(*words: str | bytes) -> bytes:
-    encoded = [word.encode() if isinstance(word, str) else word for word in words]
-    return b"*%d\r\n" % len(words) + b"".join(b"$%d\r\n%b\r\n" % (len(word), word) for word in encoded)
-
-
-def eventually(condition: Callable[[], bool]) -> None:
-    deadline = time.monotonic() + PATIENCE
-    while not condition():
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.005)
-
-
-class Client:
-    def __init__(self, port: int) -> None:
-        self.socket = socket.create_connection((HOST, port), timeout=PATIENCE)
-        self.input = self.socket.makefile("rb")
-
-    def close(self) -> None:
-        self.input.close()
-        self.socket.close()
-
-    def reset(self) -> None:
-        self.socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
-        self.close()
-
-    def reply(self) -> bytes:
-        line = self.input.readline()
-        if line.startswith(b"$") and int(line[1:]) >= 0:
-            return line + self.input.read(int(line[1:]) + 2)
-        if line.startswith(b"*"):
-            return line + b"".join(self.reply() for _ in range(int(line[1:])))
-        return line
-
-    def ask(self, request: bytes) -> bytes:
-        self.socket.sendall(request)
-        return self.reply()
-
-    def block(self, *words: str) -> "Client":
-        """Returns once the server has the client waiting: it answers the PING only then."""
-        assert self.ask(array("PING") + array(*words)) == b"+PONG\r\n"
-        return self
 
 
 class WorkQueue(unittest.TestCase):
     def setUp(self) -> None:
         self.server = self.start([WORK_QUEUE, "--port", "0"])
-        assert self.server.stdout
-        self.port = int(self.server.stdout.readline().rpartition(b":")[2])
+        self.port = port_of(self.server)
 
     def tearDown(self) -> None:
         self.connect().block("BLPOP", "never", "0")
@@ -103,9 +57,6 @@ class WorkQueue(unittest.TestCase):
         output, errors = process.communicate(timeout=PATIENCE)
         self.assertEqual(process.returncode, 0, errors)
         return output
-
-    def descriptors(self) -> int:
-        return len(list(Path(f"/proc/{self.server.pid}/fd").iterdir()))
 
     def test_redis_cli_produces_and_consumes(self) -> None:
         consumer = self.tool("redis-cli", "BRPOP", "jobs", "0")
@@ -213,15 +164,15 @@ class WorkQueue(unittest.TestCase):
             for _ in range(2000):  # far more than the kernel's buffers hold
                 hog.socket.sendall(request)
         self.assertEqual(self.connect().ask(b"PING\r\n"), b"+PONG\r\n")
-        before = self.descriptors()
+        before = descriptors(self.server)
         hog.reset()
-        eventually(lambda: self.descriptors() == before - 1)
+        eventually(lambda: descriptors(self.server) == before - 1)
 
     def test_with_no_descriptors_left_it_serves_its_clients_and_later_accepts_again(self) -> None:
         existing = self.connect()
         existing.ask(b"PING\r\n")
         limits = resource.prlimit(self.server.pid, resource.RLIMIT_NOFILE)
-        resource.prlimit(self.server.pid, resource.RLIMIT_NOFILE, (self.descriptors(), limits[1]))
+        resource.prlimit(self.server.pid, resource.RLIMIT_NOFILE, (descriptors(self.server), limits[1]))
         queued = self.connect()
         queued.socket.sendall(b"LPOP jobs\r\n")
         assert self.server.stderr
