@@ -18,3 +18,4 @@ test_dep = declare_dependency(link_with: support, dependencies: support_usage)
 
 skip = find_program('skip.sh')
 python = find_program('python3')
+subdir('injector')

@@ -1,13 +1,8 @@
-// The system calls below take the place of libc's, so that tests can make them fail.
+// What streams and sockets do about particular failures. test/poller/faults fails every call in turn.
 
-#undef _FORTIFY_SOURCE
-
-#include <dlfcn.h>
 #include <netdb.h>
-#include <sys/epoll.h>
-#include <sys/uio.h>
-#include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <deque>
 #include <map>
@@ -15,44 +10,39 @@
 #include <vector>
 
 #include "sockets.hpp"
+#include "support/injector/injector.hpp"
 
 using namespace mayfly;
 using namespace support;
 
 namespace {
 
-struct Faults {
+struct Injection {
+    /// If `erratic`, every other call that can be is interrupted, and writes are short.
+    explicit Injection(bool erratic = false)
+        : injector(
+              [this, erratic](const Call& call) {
+                  const bool odd = ++calls[call.name] % 2 == 1;
+                  if (erratic && odd && std::ranges::count(call.errors, EINTR) != 0) return EINTR;
+                  auto& next = errors[call.name];
+                  if (next.empty()) return 0;
+                  const int error = next.front();
+                  next.pop_front();
+                  return error;
+              },
+              erratic ? 7 : 0) {}
+
+    void fail(std::string_view call, std::deque<int> next) {
+        const Spared while_it_changes;
+        errors[call] = std::move(next);
+    }
+
+    [[nodiscard]] int count(std::string_view call) const { return calls.contains(call) ? calls.at(call) : 0; }
+
     std::map<std::string_view, std::deque<int>> errors;  // what each call's next tries fail with
     std::map<std::string_view, int> calls;
-    bool erratic = false;  // every other call is interrupted, and transfers are short
+    Injector injector;
 };
-
-Faults* faults = nullptr;
-
-struct Injection : Faults, detail::Pinned {
-    Injection() { faults = this; }
-    ~Injection() { faults = nullptr; }
-};
-
-template <class Result, class... Arguments>
-Result pass_on(const char* name, Arguments... arguments) {
-    if (faults != nullptr) {
-        const bool interrupt =
-            ++faults->calls[name] % 2 == 1 && faults->erratic && name != std::string_view("epoll_ctl");
-        if (auto& errors = faults->errors[name]; !errors.empty() || interrupt) {
-            errno = interrupt ? EINTR : errors.front();
-            if (!interrupt) errors.pop_front();
-            return -1;
-        }
-    }
-    return reinterpret_cast<Result (*)(Arguments...)>(dlsym(RTLD_NEXT, name))(arguments...);
-}
-
-std::size_t shortened(std::size_t size) {
-    return faults != nullptr && faults->erratic ? std::min<std::size_t>(size, 7) : size;
-}
-
-iovec shortened(const iovec* pieces) { return {pieces->iov_base, shortened(pieces->iov_len)}; }
 
 std::binary_semaphore slow_answer(0);
 std::binary_semaphore slow_lookup_began(0);
@@ -64,43 +54,9 @@ std::atomic<addrinfo*> late_answer;
 // NOLINTBEGIN(*-inconsistent-declaration-parameter-name): libc's names are reserved
 extern "C" {
 
-ssize_t recv(int fd, void* buffer, size_t size, int flags) {
-    return pass_on<ssize_t>("recv", fd, buffer, size, flags);
-}
-
-ssize_t send(int fd, const void* data, size_t size, int flags) {
-    return pass_on<ssize_t>("send", fd, data, shortened(size), flags);
-}
-
-ssize_t sendmsg(int fd, const msghdr* message, int flags) {
-    iovec first = shortened(message->msg_iov);
-    msghdr part = *message;
-    part.msg_iov = &first;
-    part.msg_iovlen = 1;
-    return pass_on<ssize_t>("sendmsg", fd, &part, flags);
-}
-
-ssize_t pwritev64v2(int fd, const iovec* pieces, int /*count*/, off64_t offset, int flags) {
-    const iovec first = shortened(pieces);
-    return pass_on<ssize_t>("pwritev64v2", fd, &first, 1, offset, flags);
-}
-
-int accept4(int fd, sockaddr* peer, socklen_t* size, int flags) {
-    return pass_on<int>("accept4", fd, peer, size, flags);
-}
-int connect(int fd, const sockaddr* peer, socklen_t size) { return pass_on<int>("connect", fd, peer, size); }
-
-int epoll_wait(int fd, epoll_event* events, int count, int timeout) {
-    return pass_on<int>("epoll_wait", fd, events, count, timeout);
-}
-
-int epoll_ctl(int epoll, int operation, int fd, epoll_event* event) noexcept {
-    return pass_on<int>("epoll_ctl", epoll, operation, fd, event);
-}
-
 /// A name server that knows two names, and asks nobody.
 int getaddrinfo(const char* host, const char* port, const addrinfo* hints, addrinfo** answer) {
-    const auto real = reinterpret_cast<decltype(&getaddrinfo)>(dlsym(RTLD_NEXT, "getaddrinfo"));
+    const auto real = original<getaddrinfo>();
     if (host == std::string_view("slow.test")) {
         slow_lookup_began.release();
         slow_answer.acquire();
@@ -115,15 +71,14 @@ int getaddrinfo(const char* host, const char* port, const addrinfo* hints, addri
 
 void freeaddrinfo(addrinfo* answer) noexcept {
     const bool late = late_answer.exchange(nullptr) == answer;
-    reinterpret_cast<decltype(&freeaddrinfo)>(dlsym(RTLD_NEXT, "freeaddrinfo"))(answer);
+    original<freeaddrinfo>()(answer);
     if (late) answer_freed.release();
 }
 }
 // NOLINTEND(*-inconsistent-declaration-parameter-name)
 
 TEST_CASE("interrupted calls and short writes lose nothing") {
-    Injection injection;
-    injection.erratic = true;
+    const Injection injection(true);
     auto ends = connection();
     auto pipe = make_pipe();
     const std::string data = noise(3000);
@@ -138,17 +93,17 @@ TEST_CASE("interrupted calls and short writes lose nothing") {
     }
     CHECK((from_socket.join() == data + data + "-" + data));
     CHECK((from_pipe.join() == data + data + "-" + data));
-    for (const char* call : {"recv", "send", "sendmsg", "pwritev64v2", "accept4", "connect", "epoll_wait"}) {
+    for (const char* call : {"recv", "send", "sendmsg", "pwritev2", "accept4", "connect", "epoll_wait"}) {
         INFO(call);
-        CHECK(injection.calls[call] >= 2);
+        CHECK(injection.count(call) >= 2);
     }
 }
 
 TEST_CASE("a call that meets ENOMEM fails by name, and the next one works") {
     auto ends = connection();
     Injection injection;
-    injection.errors = {
-        {"recv", {ENOMEM}}, {"send", {ENOMEM}}, {"epoll_ctl", {ENOMEM, ENOMEM}}, {"connect", {ENOMEM}}};
+    for (const char* call : {"recv", "send", "connect"}) injection.fail(call, {ENOMEM});
+    injection.fail("epoll_ctl", {ENOMEM, ENOMEM});
     const auto fails = [&](auto call, const std::string& words) {
         const auto error = error_of(call);
         CHECK(error.code() == std::errc::not_enough_memory);
@@ -170,9 +125,9 @@ TEST_CASE("accept rides out clients that vanish and a kernel that is short of me
     auto listener = TcpListener::bind("127.0.0.1", 0);
     const auto client = TcpStream::connect(listener.local_address());
     Injection injection;
-    injection.errors["accept4"] = {ECONNABORTED, ENOMEM, EPROTO, ENOBUFS, ENFILE};
+    injection.fail("accept4", {ECONNABORTED, ENOMEM, EPROTO, ENOBUFS, ENFILE});
     CHECK(listener.accept().peer_address() == client.local_address());
-    CHECK(injection.errors["accept4"].empty());
+    CHECK(injection.errors.at("accept4").empty());
 }
 
 TEST_CASE("accept with no descriptors left does not spin, spares existing clients, and resumes") {
@@ -182,7 +137,7 @@ TEST_CASE("accept with no descriptors left does not spin, spares existing client
     auto idle = TcpListener::bind("127.0.0.1", 0);
     Injection injection;
     // Injected, since the sanitizers need descriptors of their own; the work queue's tests meet a real limit.
-    injection.errors["accept4"].assign(1'000'000, EMFILE);
+    injection.fail("accept4", std::deque(10'000, EMFILE));
 
     auto nobody_comes = parked([&] { return idle.accept(); });
     CHECK(turns_in(20ms) <= 4);
@@ -192,9 +147,9 @@ TEST_CASE("accept with no descriptors left does not spin, spares existing client
     existing.client.write_all("served");
     CHECK(reader.join() == "served");
     sleep_for(100ms);
-    CHECK(injection.calls["accept4"] <= 10 + ((Clock::now() - start) / 50ms));
+    CHECK(injection.count("accept4") <= 10 + ((Clock::now() - start) / 50ms));
 
-    injection.errors.clear();
+    injection.fail("accept4", {});
     CHECK(accepting.join().peer_address() == client.local_address());
     idle.close();
     CHECK(error_of([&] { return nobody_comes.join(); }).code() == std::errc::bad_file_descriptor);
@@ -213,9 +168,9 @@ TEST_CASE("a request and its answer cost a server one read, one write and no epo
     Injection injection;
     for (int i = 0; i < 100; ++i) exchange();
     // The client's calls are counted too.
-    CHECK(injection.calls["recv"] == 200);
-    CHECK(injection.calls["send"] == 200);
-    CHECK(injection.calls["epoll_ctl"] == 0);
+    CHECK(injection.count("recv") == 200);
+    CHECK(injection.count("send") == 200);
+    CHECK(injection.count("epoll_ctl") == 0);
 }
 
 TEST_CASE("connect tries each address of a name, and a failed lookup names the host") {
@@ -225,7 +180,7 @@ TEST_CASE("connect tries each address of a name, and a failed lookup names the h
             std::vector{Address::ip("127.0.0.2", 1), Address::ip("127.0.0.1", 1)});
     {
         Injection injection;
-        injection.errors["connect"] = {ECONNREFUSED, ENETUNREACH, ECONNREFUSED};
+        injection.fail("connect", {ECONNREFUSED, ENETUNREACH, ECONNREFUSED});
         CHECK_THROWS_WITH(TcpStream::connect("twice.test", listener.port()),
                           contains(R"("twice.test" at 127.0.0.2:)") && contains("refused) or 127.0.0.1:"));
         CHECK(TcpStream::connect("twice.test", listener.port()).peer_address() == listener.local_address());

@@ -1,28 +1,15 @@
-#include <cstdlib>
 #include <functional>
-#include <new>
 #include <shared_mutex>
 
 #include <mayfly/mayfly.hpp>
 
 #include "support/actions.hpp"
 #include "support/catch.hpp"
+#include "support/injector/injector.hpp"
 
 using namespace mayfly;
 
 namespace {
-
-std::size_t allocations = 0;
-
-void* allocate(std::size_t size, std::size_t alignment = alignof(std::max_align_t)) noexcept {
-    ++allocations;
-    void* block = nullptr;
-    if (posix_memalign(&block, std::max(alignment, sizeof(void*)), size) != 0) std::abort();
-    return block;
-}
-
-// Out of line, or GCC sees a `free` of what `new` gave, and warns.
-[[gnu::noinline]] void release(void* block) noexcept { std::free(block); }
 
 /// What `step` allocates, once warm, while some routines loop on `other`.
 std::size_t allocations_of(const std::function<void()>& step,
@@ -35,26 +22,16 @@ std::size_t allocations_of(const std::function<void()>& step,
     }
     support::settle();
     for (int round = 0; round < 1000; ++round) step();
-    const std::size_t before = allocations;
+    std::size_t allocations = 0;
+    const support::Injector counter([&](const support::Call& call) {
+        if (call.name == support::allocation) ++allocations;
+        return 0;
+    });
     for (int round = 0; round < 1000; ++round) step();
-    return allocations - before;
+    return allocations;
 }
 
 }  // namespace
-
-// NOLINTBEGIN(*-inconsistent-declaration-parameter-name): the library's names are reserved
-void* operator new(std::size_t size) { return allocate(size); }
-void* operator new(std::size_t size, const std::nothrow_t& /*tag*/) noexcept { return allocate(size); }
-void* operator new(std::size_t size, std::align_val_t alignment) {
-    return allocate(size, static_cast<std::size_t>(alignment));
-}
-void operator delete(void* block) noexcept { release(block); }
-void operator delete(void* block, std::size_t /*size*/) noexcept { release(block); }
-void operator delete(void* block, std::align_val_t /*alignment*/) noexcept { release(block); }
-void operator delete(void* block, std::size_t /*size*/, std::align_val_t /*alignment*/) noexcept {
-    release(block);
-}
-// NOLINTEND(*-inconsistent-declaration-parameter-name)
 
 TEST_CASE("the count sees what the library allocates") {
     CHECK(allocations_of([] { const Promise<int> promise; }) == 1000);

@@ -14,4 +14,9 @@ test(
 )
 
 # By itself, because it replaces operator new.
-test('allocation', executable('allocation', 'allocation.cpp', dependencies: test_dep), suite: 'sync', timeout: 300)
+test(
+  'allocation',
+  executable('allocation', 'allocation.cpp', dependencies: [test_dep, injector_dep]),
+  suite: 'sync',
+  timeout: 300,
+)
