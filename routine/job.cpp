@@ -1,9 +1,10 @@
 #include "job.hpp"
 
-#include <vector>
+#include <thread>
 
 #include <mayfly/detail/ref.hpp>
 
+#include "held_time.hpp"
 #include "report.hpp"
 #include "scheduler.hpp"
 
@@ -17,12 +18,7 @@ public:
 
     void conclude(bool /*unheld*/) noexcept override {
         report_failure(*this);
-        try {
-            job_.call_ended();
-        } catch (const std::bad_alloc&) {
-            error = std::current_exception();
-            report_failure(*this);
-        }
+        job_.call_ended();
     }
 
 private:
@@ -50,13 +46,15 @@ void Job::set_timing(Clock::duration delay, bool repeats) {
     repeats_ = repeats;
 }
 
-void Job::schedule(Deadline deadline) {
+void Job::schedule(Deadline deadline) noexcept {
+    leave_put_off();
+    unarmed_ = false;
     if (deadline == Deadline::at_once()) {
         scheduler_->fire(*this);
     } else if (deadline == Deadline::never()) {
         scheduler_->disarm(*this);
     } else {
-        scheduler_->arm(*this, deadline);
+        arm(deadline);
     }
     due_at_ = deadline.time();
     pending_ = true;
@@ -64,15 +62,45 @@ void Job::schedule(Deadline deadline) {
 }
 
 void Job::unschedule() noexcept {
+    leave_put_off();
     scheduler_->disarm(*this);
-    pending_ = overdue_ = false;
+    pending_ = overdue_ = unarmed_ = false;
 }
 
 void Job::expired(TimerHeap& /*heap*/) noexcept { scheduler_->fire(*this); }
 
+void Job::arm(Deadline deadline) noexcept try {
+    scheduler_->arm(*this, deadline);
+} catch (const std::bad_alloc&) {
+    // Often nobody is there to throw to, and the call must not be lost. The lane needs no memory.
+    unarmed_ = true;
+    scheduler_->fire(*this);
+}
+
+/// The loop does not sleep while a job goes round in the lane, so this looks at the clock and the world for
+/// it.
+void Job::wait_without_heap() noexcept {
+    if (scheduler_->timers.next_due() == nullptr) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    scheduler_->timers.expire(Clock::now());
+    scheduler_->driver->glance(real_now());
+}
+
 Control* Job::make_runner() noexcept {
+    if (std::exchange(unarmed_, false)) {
+        wait_without_heap();
+        if (!idle()) return nullptr;  // the loop has scheduled this turn hook anew
+        if (Clock::now() < due_at_) {
+            arm(due_at_);
+            return nullptr;
+        }
+    }
     if (runner_ != nullptr) {
         overdue_ = true;
+        return nullptr;
+    }
+    // Calls begin in the order in which they came due.
+    if (const Job* first = scheduler_->jobs_put_off.front(); first != nullptr && first != this) [[unlikely]] {
+        put_off();
         return nullptr;
     }
     try {
@@ -80,23 +108,34 @@ Control* Job::make_runner() noexcept {
         runner->admit({}, {});
         runner_ = &*runner;
         pending_ = repeats_;
-        starved_ = false;
+        warned_ = false;
+        leave_put_off();
     } catch (const std::exception& error) {
-        // Nobody is there to throw to, and the call must not be lost.
-        if (!std::exchange(starved_, true)) {
+        if (!std::exchange(warned_, true)) {
             warn("mayfly: a callback is put off until a routine can be had for it, because:");
             warn(error.what());
         }
-        try {
-            scheduler_->arm(*this, Deadline::after(std::chrono::milliseconds(10)));
-        } catch (const std::bad_alloc&) {
-            scheduler_->fire(*this);
-        }
+        put_off();
+        arm(Deadline::after(std::chrono::milliseconds(10)));
     }
     return runner_;
 }
 
-void Job::call_ended() {
+void Job::put_off() noexcept {
+    if (!std::exchange(put_off_, true)) scheduler_->jobs_put_off.push_back(*this);
+}
+
+void Job::leave_put_off() noexcept {
+    if (!put_off_) [[likely]] {
+        return;
+    }
+    put_off_ = false;
+    auto& line = scheduler_->jobs_put_off;
+    line.erase(*this);
+    if (!line.empty() && line.front()->idle()) scheduler_->fire(*line.front());
+}
+
+void Job::call_ended() noexcept {
     runner_ = nullptr;
     if (overdue_) {
         overdue_ = false;
@@ -127,7 +166,7 @@ void Job::drop() noexcept {
 }
 
 void Job::delete_if_spent() noexcept {
-    if (owned_ || runner_ != nullptr || !idle()) return;
+    if (owned_ || runner_ != nullptr || put_off_ || !idle()) return;
     if (scheduler_ != nullptr) scheduler_->jobs.erase(*this);
     constexpr std::size_t most_spares = 1024;
     if (home_ == nullptr || scheduler_ == nullptr || home_->count_ >= most_spares) {
@@ -155,16 +194,17 @@ Job& Job::Spares::make(Callback& callback, Spares& home) {
     return job;
 }
 
-void Job::cancel_timers(Scheduler& scheduler) {
-    std::vector<JobOwner> unowned;
+void Job::cancel_timers(Scheduler& scheduler) noexcept {
+    // Deleted after the walk: a callback's captures may own other timers.
+    List<Job, &Job::put_off_links> unowned;
     for (Job& job : scheduler.jobs) {
         if (!job.is_timer_) continue;
         job.unschedule();
-        // Deleted after the walk: a callback's captures may own other timers.
-        if (!job.owned_) {
-            unowned.emplace_back(&job);
-            job.owned_ = true;
-        }
+        if (!std::exchange(job.owned_, true)) unowned.push_back(job);
+    }
+    while (Job* job = unowned.front()) {
+        unowned.pop_front();
+        job->drop();
     }
 }
 

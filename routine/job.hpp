@@ -26,7 +26,7 @@ public:
     [[nodiscard]] Scheduler* scheduler() const noexcept { return scheduler_; }
 
     /// Replaces any pending call. One that comes due during a call waits for that call's end.
-    void schedule(Deadline deadline);
+    void schedule(Deadline deadline) noexcept;
     void unschedule() noexcept;
     void disown() noexcept;
     /// What destroying the handle does.
@@ -35,13 +35,14 @@ public:
     /// The routine for a call that is due; null if the call has to be put off.
     Control* make_runner() noexcept;
 
-    static void cancel_timers(Scheduler& scheduler);
+    static void cancel_timers(Scheduler& scheduler) noexcept;
     /// Keeps the beat of a repeating timer when the clock is set forward or back.
     void shift(Clock::duration span) noexcept { due_at_ = saturating_add(due_at_, span); }
     /// For thread exit.
     void abandon() noexcept;
 
     Links<Job> siblings{};
+    Links<Job> put_off_links{};
 
     /// A few spent jobs, kept for reuse: memory that one thread allocates and another frees is slow.
     class Spares : detail::Pinned {
@@ -72,7 +73,11 @@ private:
     class Runner;
 
     void expired(TimerHeap& heap) noexcept override;
-    void call_ended();
+    void arm(Deadline deadline) noexcept;
+    void wait_without_heap() noexcept;
+    void put_off() noexcept;
+    void leave_put_off() noexcept;
+    void call_ended() noexcept;
     void delete_if_spent() noexcept;
 
     Callback callback_;
@@ -86,7 +91,9 @@ private:
     bool owned_ = true;
     bool pending_ = false;
     bool overdue_ = false;
-    bool starved_ = false;
+    bool put_off_ = false;
+    bool warned_ = false;
+    bool unarmed_ = false;  // in the lane, for want of room in the heap
 };
 
 }  // namespace mayfly::detail

@@ -196,6 +196,7 @@ public:
     std::optional<Explorer> explorer;
     List<Control, &Control::siblings> routines;  // live, or holding a stack or an undelivered exception
     List<Job, &Job::siblings> jobs;
+    List<Job, &Job::put_off_links> jobs_put_off;  // for want of a routine; only the first tries again
     List<YieldingCall, &YieldingCall::links> yielding_calls;
     Memory memory;
     Stack thread_stack{};
