@@ -4,11 +4,13 @@
 #include <concepts>
 #include <cstdint>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <thread>
 #include <tuple>
 #include <utility>
 
+#include <mayfly/detail/remote_wait.hpp>
 #include <mayfly/event_loop.hpp>
 #include <mayfly/wait.hpp>
 
@@ -20,51 +22,70 @@ enum class CalledFrom : std::uint8_t { this_thread, any_thread };
 
 namespace detail {
 
+/// Settling it needs no memory, so a waiter is never left without its answer.
 template <class Tuple>
-struct Arrival {
+class Arrival : Pinned {
+public:
+    explicit Arrival(CalledFrom from) noexcept : any_thread(from == CalledFrom::any_thread) {}
+
     void settle(std::optional<Tuple> given) {
+        std::unique_lock lock(mutex_);
+        if (settled_) return;
         if (given) values.emplace(std::move(*given));
-        settled = true;
-        waiter.wake_one();
+        settled_ = true;
+        RemoteWait* remote = std::exchange(remote_, nullptr);
+        lock.unlock();
+        if (remote != nullptr && !remote->orphaned()) remote->wake();
+        if (!any_thread) waiter.wake_one();
     }
 
-    WaitQueue<> waiter;
-    std::optional<Tuple> values;  // stays empty if the callback was dropped
-    bool settled = false;
+    [[nodiscard]] bool settled() const noexcept { return settled_; }
+
+    void wait(const char* what) {
+        if (!any_thread) {
+            waiter.wait(what);
+            return;
+        }
+        RemoteWait remote(what, RemoteWait::Cause::other_thread);
+        std::unique_lock lock(mutex_);
+        if (settled_) return;
+        remote_ = &remote;
+        lock.unlock();
+        remote.wait(Deadline::never(), [this] {
+            const std::lock_guard again(mutex_);
+            return std::exchange(remote_, nullptr) != nullptr;
+        });
+    }
+
+    const bool any_thread;
+    WaitQueue<> waiter;           // unless `any_thread`
+    std::optional<Tuple> values;  // to be read once settled; stays empty if the callback was dropped
+
+private:
+    std::mutex mutex_;
+    std::atomic<bool> settled_{false};
+    RemoteWait* remote_ = nullptr;
 };
 
 /// What the copies of a `Completion` share.
 template <class Tuple>
 class Courier : Pinned {
 public:
-    Courier(std::shared_ptr<Arrival<Tuple>> arrival, const std::shared_ptr<LoopHandle>& loop)
-        : arrival_(std::move(arrival)), loop_(loop), any_thread_(loop != nullptr) {}
+    explicit Courier(std::shared_ptr<Arrival<Tuple>> arrival) noexcept : arrival_(std::move(arrival)) {}
 
     ~Courier() {
         if (is_welcome()) deliver(std::nullopt);
     }
 
-    [[nodiscard]] bool is_welcome() const noexcept { return any_thread_ || is_home(); }
-
-    void deliver(std::optional<Tuple> values) {
-        if (used_.test_and_set()) return;
-        if (is_home()) {
-            arrival_->settle(std::move(values));
-        } else if (const auto loop = loop_.lock()) {
-            loop->post([arrival = arrival_, values = std::move(values)]() mutable {
-                arrival->settle(std::move(values));
-            });
-        }
+    [[nodiscard]] bool is_welcome() const noexcept {
+        return arrival_->any_thread || home_ == std::this_thread::get_id();
     }
 
-private:
-    [[nodiscard]] bool is_home() const noexcept { return home_ == std::this_thread::get_id(); }
+    void deliver(std::optional<Tuple> values) { arrival_->settle(std::move(values)); }
 
+private:
     std::shared_ptr<Arrival<Tuple>> arrival_;
-    std::weak_ptr<LoopHandle> loop_;  // the waiter's, so that a forgotten callback keeps no loop alive
     std::thread::id home_ = std::this_thread::get_id();
-    std::atomic_flag used_;
-    bool any_thread_;
 };
 
 /// Nothing, the one value, or all of them as a tuple.
@@ -116,32 +137,31 @@ void wait_while_host_runs(WaitQueue<>& queue, const char* what);
 template <class... Values>
 class PendingCallback : Pinned {
 public:
-    explicit PendingCallback(const char* what, CalledFrom from = CalledFrom::this_thread) : what_(what) {
+    explicit PendingCallback(const char* what, CalledFrom from = CalledFrom::this_thread)
+        : arrival_(std::make_shared<Arrival<Tuple>>(from)), what_(what) {
         // No yield here: the event that the caller means to wait for could pass meanwhile.
         running().check_cancelled();
-        if (from == CalledFrom::any_thread)
-            loop_ = std::make_shared<LoopHandle>(EventLoop::current().handle());
     }
 
     [[nodiscard]] Completion<Values...> completion() const {
-        return Completion<Values...>(std::make_shared<Courier<Tuple>>(arrival_, loop_));
+        return Completion<Values...>(std::make_shared<Courier<Tuple>>(arrival_));
     }
 
     /// Values that came before the routine ran again win over a cancel: they would be lost otherwise.
     void wait() {
         try {
             // A callback that always comes at once must not starve the loop.
-            if (!ready_now([this] { return arrival_->settled; })) arrival_->waiter.wait(what_);
+            if (!ready_now([this] { return arrival_->settled(); })) arrival_->wait(what_);
         } catch (const Cancelled&) {
             if (!called()) throw;
         }
     }
 
     void wait_while_host_runs() {
-        if (!arrival_->settled) detail::wait_while_host_runs(arrival_->waiter, what_);
+        if (!arrival_->settled()) detail::wait_while_host_runs(arrival_->waiter, what_);
     }
 
-    [[nodiscard]] bool called() const noexcept { return arrival_->values.has_value(); }
+    [[nodiscard]] bool called() const noexcept { return arrival_->settled() && arrival_->values.has_value(); }
 
     std::tuple<Values...>& values() {
         auto& values = arrival_->values;
@@ -152,8 +172,7 @@ public:
 private:
     using Tuple = std::tuple<Values...>;
 
-    std::shared_ptr<Arrival<Tuple>> arrival_ = std::make_shared<Arrival<Tuple>>();
-    std::shared_ptr<LoopHandle> loop_;
+    std::shared_ptr<Arrival<Tuple>> arrival_;
     const char* what_;
 };
 
