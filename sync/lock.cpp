@@ -1,8 +1,8 @@
 #include <mayfly/detail/lock.hpp>
 
 #include <algorithm>
+#include <bit>
 #include <memory>
-#include <memory_resource>
 #include <unordered_map>
 
 namespace mayfly::detail {
@@ -10,10 +10,28 @@ namespace mayfly::detail {
 /// Routines that hold the lock shared (true) or wait to. Entered before the wait, so that claiming cannot
 /// fail.
 class Lock::Readers {
-    std::pmr::unsynchronized_pool_resource nodes_;  // so that a hand-over allocates nothing
-
 public:
-    std::pmr::unordered_map<RoutineId, bool> map{&nodes_};
+    using Map = std::unordered_map<RoutineId, bool>;
+
+    void add(RoutineId routine, bool holding) {
+        if (spare_.empty()) {
+            spare_.reserve(std::bit_ceil(map.size() + 1));
+            map.emplace(routine, holding);
+            return;
+        }
+        spare_.back().key() = routine;
+        spare_.back().mapped() = holding;
+        map.insert(std::move(spare_.back()));
+        spare_.pop_back();
+    }
+
+    void remove(RoutineId routine) noexcept { spare_.push_back(map.extract(routine)); }
+
+    Map map;
+
+private:
+    // So that a hand-over allocates nothing. libstdc++'s pool resource would crash when memory runs out.
+    std::vector<Map::node_type> spare_;
 };
 
 [[gnu::tls_model("initial-exec")]] constinit thread_local RoutineId Lock::just_served = nobody;
@@ -45,7 +63,7 @@ bool Lock::lock_shared_until(Deadline deadline) {
 bool Lock::try_lock_shared() {
     refuse_relock();
     if (!is_free_to_read() && !may_go_ahead()) return false;
-    readers().map.emplace(this_routine::id(), true);
+    readers().add(this_routine::id(), true);
     ++reading_;
     return true;
 }
@@ -55,7 +73,7 @@ void Lock::unlock_shared() {
         misuse("cannot unlock_shared a mutex that this routine does not hold shared");
     }
     static_cast<void>(queue_.front());  // refuses another thread before anything changes
-    readers_->map.erase(this_routine::id());
+    readers_->remove(this_routine::id());
     --reading_;
     serve();
     if (just_served == this_routine::id()) just_served = nobody;
@@ -69,7 +87,7 @@ bool Lock::wait_for_turn(bool shared, Deadline deadline) {
                   .holding = false,
                   .passed_over = false,
                   .links = {}};
-    if (shared) readers().map.emplace(ticket.routine, false);
+    if (shared) readers().add(ticket.routine, false);
     tickets_.push_back(ticket);
     const auto leave = [](Ticket* leaving) {
         if (leaving->lock != nullptr) leaving->lock->leave(*leaving);
@@ -106,7 +124,7 @@ bool Lock::claim(Ticket& ticket) noexcept {
 void Lock::leave(Ticket& ticket) noexcept {
     tickets_.erase(ticket);
     if (ticket.holding) return;
-    if (ticket.shared) readers_->map.erase(ticket.routine);
+    if (ticket.shared) readers_->remove(ticket.routine);
     // A writer that gives up may have been all that held the readers behind it.
     serve();
 }
