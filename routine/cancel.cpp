@@ -91,9 +91,11 @@ void Control::count_cancel() noexcept {
     if (++cancels_thrown < suspicious) return;
     Capture capture;
     capture.from_here();
-    warn(fmt::format(
-        "mayfly: {} has swallowed Cancelled {} times and may never end; rethrow it from catch (...)\n{}",
-        label(*this), suspicious - 1, capture.backtrace().to_string()));
+    warn("mayfly: a routine has swallowed Cancelled many times and may never end", [&] {
+        return fmt::format(
+            "mayfly: {} has swallowed Cancelled {} times and may never end; rethrow it from catch (...)\n{}",
+            label(*this), suspicious - 1, capture.backtrace().to_string());
+    });
 }
 
 }  // namespace detail

@@ -23,8 +23,11 @@ namespace {
 constexpr std::uint64_t suspicious_resumes = 1'000'000;
 
 void warn_of_endless_clean_up(const Control& routine) noexcept {
-    warn(fmt::format("mayfly: {} is being destroyed, but keeps suspending inside a Shield and may never end",
-                     label(routine)));
+    warn("mayfly: a routine that is being destroyed keeps suspending inside a Shield", [&] {
+        return fmt::format(
+            "mayfly: {} is being destroyed, but keeps suspending inside a Shield and may never end",
+            label(routine));
+    });
 }
 
 }  // namespace

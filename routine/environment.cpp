@@ -10,6 +10,38 @@
 #include "scheduler.hpp"
 
 namespace mayfly {
+namespace {
+
+/// Newest first: a child may borrow from its parent.
+void unwind_all(detail::Scheduler& scheduler) {
+    auto& routines = scheduler.routines;
+    const auto older_live = [&](detail::Control* routine) {
+        do {
+            routine = routine == nullptr
+                          ? routines.back()
+                          : (routine == routines.front() ? nullptr : routine->siblings.previous);
+        } while (routine != nullptr && routine->ended());
+        return routine;
+    };
+    for (detail::Control* each = nullptr; (each = older_live(each)) != nullptr;) each->request_cancel();
+
+    std::vector<detail::Ref<detail::Control>> live;
+    try {
+        live.reserve(scheduler.live_routines);
+    } catch (const std::bad_alloc&) {
+        // Slower, but this is how a program gets its memory back.
+        while (detail::Control* newest = older_live(nullptr)) detail::Ref(*newest)->unwind();
+        return;
+    }
+    for (detail::Control& routine : routines) {
+        if (!routine.ended()) live.emplace_back(routine);
+    }
+    for (; !live.empty(); live.pop_back()) {
+        if (!live.back()->ended()) live.back()->unwind();
+    }
+}
+
+}  // namespace
 
 Environment& Environment::current() { return detail::Scheduler::current().environment; }
 
@@ -44,15 +76,7 @@ void Environment::shutdown() {
     }
     // Clean-ups may start more routines and timers, and may need the timers that exist.
     do {
-        std::vector<detail::Ref<detail::Control>> live;
-        for (detail::Control& routine : owner.routines) {
-            if (!routine.ended()) live.emplace_back(routine);
-        }
-        for (const auto& routine : live | std::views::reverse) routine->request_cancel();
-        // Newest first: a child may borrow from its parent.
-        for (; !live.empty(); live.pop_back()) {
-            if (!live.back()->ended()) live.back()->unwind();
-        }
+        unwind_all(owner);
         detail::Job::cancel_timers(owner);
     } while (owner.live_routines != 0);
     trim();

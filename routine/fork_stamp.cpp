@@ -2,6 +2,8 @@
 
 #include <pthread.h>
 
+#include <system_error>
+
 #include <mayfly/detail/thread_state.hpp>
 
 namespace mayfly::detail {
@@ -10,17 +12,23 @@ namespace {
 unsigned forks = 0;
 
 /// Counts from the first stamp on. Every environment has one, and a child begins without its parent's.
-unsigned count_forks() noexcept {
-    [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] {
+unsigned count_forks() {
+    const auto in_child = [] {
         ++forks;
         here = {};
-    });
+    };
+    [[maybe_unused]] static const bool registered = (on_fork(nullptr, nullptr, in_child), true);
     return forks;
 }
 
 }  // namespace
 
-ForkStamp::ForkStamp() noexcept : forks_(count_forks()) {}
+void on_fork(void (*before)(), void (*in_parent)(), void (*in_child)()) {
+    if (const int error = pthread_atfork(before, in_parent, in_child); error != 0)
+        throw std::system_error(error, std::generic_category(), "mayfly: cannot register handlers for fork");
+}
+
+ForkStamp::ForkStamp() : forks_(count_forks()) {}
 
 bool ForkStamp::inherited() const noexcept { return forks_ != forks; }
 

@@ -3,6 +3,7 @@
 #include <array>
 #include <concepts>
 #include <csignal>
+#include <system_error>
 #include <thread>
 #include <utility>
 
@@ -29,11 +30,14 @@ private:
     sigset_t previous_{};
 };
 
-/// A thread that takes none of the program's signals, from its first instruction on.
+/// A thread that takes none of the program's signals, from its first instruction on. Throws
+/// `std::system_error`, which says `failure`.
 template <std::invocable F>
-std::thread quiet_thread(F body) {
+std::thread quiet_thread(const char* failure, F body) try {
     const SignalsBlocked inherited;
     return std::thread(std::move(body));
+} catch (const std::system_error& error) {
+    throw std::system_error(error.code(), failure);
 }
 
 }  // namespace mayfly::detail

@@ -41,11 +41,14 @@ std::string what_of(const std::exception_ptr& error) {
     }
 }
 
-Failure failure_of(const Control& routine) {
-    return {.id = routine.id,
-            .name = std::string(routine.name()),
-            .error = routine.error,
-            .backtrace = routine.extras != nullptr ? routine.extras->throw_site : Backtrace()};
+Failure failure_of(const Control& routine) noexcept {
+    Failure failure{.id = routine.id, .name = {}, .error = routine.error, .backtrace = {}};
+    try {
+        failure.name = routine.name();
+        if (routine.extras != nullptr) failure.backtrace = routine.extras->throw_site;
+    } catch (const std::bad_alloc&) {  // NOLINT(*-empty-catch): the exception matters most
+    }
+    return failure;
 }
 
 std::string label(RoutineId id, std::string_view name) {
@@ -64,27 +67,21 @@ void require_here(const Control& routine, std::string_view verb) {
     }
 }
 
-std::optional<Failure> take_failure(Control& routine) {
+std::optional<Failure> take_failure(Control& routine) noexcept {
     std::optional<Failure> failure;
     if (routine.error != nullptr && !routine.error_delivered) failure = failure_of(routine);
     routine.error = nullptr;
     return failure;
 }
 
-namespace {
-
-void warn_without_memory(RoutineId id) noexcept {
-    std::array<char, 100> text{};
-    const char* end =
-        fmt::format_to(text.data(), "mayfly: routine {} failed, and there is no memory left to say more", id);
-    warn({text.data(), end});
+void print(const Failure& failure) noexcept try { warn(failure.to_string()); } catch (const std::bad_alloc&) {
+    std::array<char, 40> event{};
+    warn_of({event.data(), fmt::format_to(event.data(), "routine {} failed", failure.id)}, failure.error);
 }
 
-}  // namespace
-
-void report(const Failure& failure) noexcept try {
+void report(const Failure& failure) noexcept {
     if (here.scheduler == nullptr || !here.scheduler->error_handler) {
-        warn(failure.to_string());
+        print(failure);
         return;
     }
     try {
@@ -93,18 +90,27 @@ void report(const Failure& failure) noexcept try {
         const auto handler = here.scheduler->error_handler;
         (*handler)(failure);
     } catch (...) {
-        warn(failure.to_string());
-        warn(fmt::format("mayfly: the error handler failed too: {:?}", what_of(std::current_exception())));
+        print(failure);
+        warn_of("the error handler failed too", std::current_exception());
     }
-} catch (const std::bad_alloc&) {
-    warn_without_memory(failure.id);
 }
 
-void report_failure(Control& routine) noexcept try {
+void report_failure(Control& routine) noexcept {
     if (const auto failure = take_failure(routine)) report(*failure);
+}
+
+void warn_of(std::string_view event, const std::exception_ptr& error) noexcept try {
+    warn(fmt::format("mayfly: {}: {:?}", event, what_of(error)));
 } catch (const std::bad_alloc&) {
-    routine.error = nullptr;
-    warn_without_memory(routine.id);
+    const char* what = "an exception that is no std::exception";
+    try {
+        std::rethrow_exception(error);
+    } catch (const std::exception& exception) {
+        what = exception.what();
+    } catch (...) {  // NOLINT(*-empty-catch): its type's name would need memory
+    }
+    std::array<char, 1024> text{};
+    warn({text.data(), fmt::format_to_n(text.data(), text.size(), "mayfly: {}: {:?}", event, what).out});
 }
 
 void warn(std::string_view message) noexcept {

@@ -126,10 +126,12 @@ void Scope::body_threw() noexcept {
     } catch (...) {
         auto error = std::current_exception();
         failed(error);
-        const detail::Control& self = region_.routine();
-        if (error != nullptr)
-            detail::report(
-                {.id = self.id, .name = std::string(self.name()), .error = error, .backtrace = {}});
+        if (error != nullptr) {
+            Failure further = detail::failure_of(region_.routine());
+            further.error = error;
+            further.backtrace = {};
+            detail::report(further);
+        }
     }
     unwind();
 }

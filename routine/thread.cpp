@@ -38,24 +38,40 @@ struct Grave {
 std::atomic<Grave*> graves{nullptr};
 std::atomic<bool> exiting{false};
 
-void bury(std::vector<void*> pointers) {
-    if (pointers.empty()) return;
-    auto* grave = new Grave{.pointers = std::move(pointers), .next = nullptr};
-    grave->next = graves.exchange(grave);
-}
+/// Notes what a thread leaves behind. Without the memory to, a leak checker reports it, and nothing worse.
+class Remains : Pinned {
+public:
+    ~Remains() {
+        if (grave_ != nullptr) grave_->next = graves.exchange(grave_);
+    }
+
+    void add(void* pointer) noexcept try {
+        if (grave_ == nullptr) grave_ = new Grave{};
+        grave_->pointers.push_back(pointer);
+    } catch (const std::bad_alloc&) {  // NOLINT(*-empty-catch)
+    }
+
+    void add_frames(Scheduler& scheduler, const Control& routine) noexcept try {
+        for (void* word : scheduler.sanitizers.copy_for_leak_check(*routine.stack, routine.stack_pointer))
+            add(word);
+    } catch (const std::bad_alloc&) {  // NOLINT(*-empty-catch)
+    }
+
+private:
+    Grave* grave_ = nullptr;
+};
 
 /// Leaves a live routine where it stands, with its stack, and out of every queue.
-void abandon(Scheduler& scheduler, Control& routine, std::vector<void*>& remains) {
+void abandon(Scheduler& scheduler, Control& routine, Remains& remains) {
     if (routine.wait != nullptr) scheduler.end_wait(routine, *routine.wait, Scheduler::Outcome::broken);
     routine.cancel();
     routine.scheduler = nullptr;
-    remains.push_back(&routine);
-    if (routine.stack->slab != nullptr) remains.push_back(routine.stack->slab);
-    if (&routine == here.running) return;
-    bury(scheduler.sanitizers.copy_for_leak_check(*routine.stack, routine.stack_pointer));
+    remains.add(&routine);
+    if (routine.stack->slab != nullptr) remains.add(routine.stack->slab);
+    if (&routine != here.running) remains.add_frames(scheduler, routine);
 }
 
-void report_detached(const Scheduler& scheduler) {
+void report_detached(const Scheduler& scheduler) noexcept try {
     constexpr std::size_t most_named = 10;
     std::size_t count = 0;
     std::string names;
@@ -69,16 +85,19 @@ void report_detached(const Scheduler& scheduler) {
     warn(fmt::format(
         "mayfly: the thread ended and abandoned {} detached task{}: {}{}; call Environment::shutdown() first",
         count, count > 1 ? "s" : "", names, count > most_named ? ", ..." : ""));
+} catch (const std::bad_alloc&) {
+    warn("mayfly: the thread ended and abandoned detached tasks; call Environment::shutdown() first");
 }
 
 void end_thread(void* pointer) noexcept {
     auto* thread = static_cast<Thread*>(pointer);
     Scheduler& scheduler = thread->scheduler;
+    Remains remains;
     if (scheduler.inherited()) {
-        bury({thread});
+        remains.add(thread);
         for (const Control& routine : scheduler.routines) {
             if (!routine.started() || routine.ended() || routine.state == RoutineState::running) continue;
-            bury(scheduler.sanitizers.copy_for_leak_check(*routine.stack, routine.stack_pointer));
+            remains.add_frames(scheduler, routine);
         }
         return;
     }
@@ -88,12 +107,11 @@ void end_thread(void* pointer) noexcept {
     for (Control& routine : scheduler.routines) {
         if (routine.state == RoutineState::failed && routine.error != nullptr &&
             !std::exchange(routine.error_delivered, true)) {
-            warn(failure_of(routine).to_string());
+            print(failure_of(routine));
         }
     }
 
     scheduler.watched = false;
-    std::vector<void*> remains;
     while (Control* routine = scheduler.routines.front()) {
         if (routine->started() && !routine->ended()) {
             scheduler.routines.pop_front();
@@ -107,13 +125,12 @@ void end_thread(void* pointer) noexcept {
         if (routine->references > 1) {
             --routine->references;
         } else {
-            remains.push_back(routine);
+            remains.add(routine);
         }
     }
     Control& own = *scheduler.thread_routine;
     if (&own != here.running || own.region != nullptr)
         abandon(scheduler, *scheduler.thread_routine.release(), remains);
-    bury(std::move(remains));
 
     // From here on, destructors of captures and locals find no routine to unwind.
     here = {};

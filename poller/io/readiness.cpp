@@ -31,7 +31,7 @@ bool wait_ready(int fd, Readiness readiness, Deadline deadline) {
     Wait wait("descriptor");
     const DescriptorClause clause(wait, fd, readiness);
     if (!wait.park(deadline)) return false;
-    if (clause.closed()) detail::WaitTarget(fd).throw_closed();
+    if (clause.closed()) detail::WaitTarget(fd).fail(clause.error());
     return true;
 }
 
@@ -54,7 +54,7 @@ namespace detail {
 
 bool WaitTarget::is_ready(Readiness readiness) const {
     if (watch_ == nullptr) return mayfly::is_ready(fd_, readiness);
-    if (watch_->fd() < 0) throw_closed();
+    if (watch_->fd() < 0) fail(EBADF);
     if (!mayfly::is_ready(fd_, readiness)) return false;
     // The loop may not have seen the edge yet, and the read that follows must not wait for it.
     watch_->set_drained(false);
@@ -70,8 +70,9 @@ void WaitTarget::enlist(std::optional<DescriptorClause>& clause, Wait& wait, Rea
     }
 }
 
-void WaitTarget::throw_closed() const {
-    if (watch_ != nullptr) watch_->fail(EBADF, "wait for");
+void WaitTarget::fail(int error) const {
+    if (watch_ != nullptr) watch_->fail(error, "wait for");
+    if (error != EBADF) cannot_wait(error, fd_);
     throw_system_error(EBADF, "wait for", descriptor_name(fd_) + ", which has been closed");
 }
 

@@ -121,10 +121,10 @@ void Table::remove(DescriptorClause& clause) noexcept {
     if (!own.owned && own.armed != 0 && own.clauses.empty()) forget(clause.fd_);
 }
 
-void Table::evict(Slot& slot) noexcept {
+void Table::evict(Slot& slot, int error) noexcept {
     while (DescriptorClause* clause = slot.clauses.front()) {
         unlink(*clause);
-        clause->closed_ = true;
+        clause->error_ = error;
         clause->queue_.wake_one();
     }
     slot = {};
@@ -156,10 +156,10 @@ void Table::ready(Poller::Token token, std::uint32_t events) noexcept {
     if (own->owned) return;
     own->armed = still_wanted;
     if (still_wanted == 0) return;
-    if (control(EPOLL_CTL_MOD, fd, still_wanted, false) == 0) {
+    if (const int error = control(EPOLL_CTL_MOD, fd, still_wanted, false); error == 0) {
         own->serial = serial_;
     } else {
-        evict(*own);
+        evict(*own, error == ENOMEM ? error : EBADF);
     }
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <cerrno>
 #include <cstdint>
 #include <memory>
 #include <mutex>
@@ -83,7 +84,7 @@ private:
     int arm(int fd, std::uint32_t events, bool owned);
     void link(DescriptorClause& clause) noexcept;
     void unlink(DescriptorClause& clause) noexcept;
-    void evict(Slot& slot) noexcept;
+    void evict(Slot& slot, int error = EBADF) noexcept;
 
     Loop& loop_;
     std::vector<Slot> slots_;

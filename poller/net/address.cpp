@@ -5,6 +5,7 @@
 #include <sys/un.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <charconv>
 #include <cstddef>
 #include <cstring>
@@ -12,6 +13,7 @@
 
 #include <fmt/format.h>
 
+#include "io/watch.hpp"
 #include "native_address.hpp"
 
 namespace mayfly {
@@ -24,7 +26,11 @@ constexpr std::size_t path_offset = offsetof(sockaddr_un, sun_path);
 std::uint32_t scope_of(const std::string& zone) {
     std::uint32_t index = 0;
     const auto [end, error] = std::from_chars(zone.data(), zone.data() + zone.size(), index);
-    return error == std::errc() && *end == '\0' ? index : if_nametoindex(zone.c_str());
+    if (error == std::errc() && *end == '\0') return index;
+    index = if_nametoindex(zone.c_str());
+    if (const int failure = errno; index == 0 && failure != ENODEV)
+        detail::throw_system_error(failure, "look up the interface", fmt::format("{:?}", zone));
+    return index;
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <netdb.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <cstring>
 #include <memory>
@@ -49,7 +50,8 @@ std::vector<Address> look_up(const std::string& host, int port) {
 
 const std::error_category& lookup_category() noexcept {
     // Never destroyed: an abandoned lookup may end while the process exits.
-    static const auto* const category = new LookupCategory;  // NOLINT(*-unhandled-exception-at-new)
+    alignas(LookupCategory) static std::array<std::byte, sizeof(LookupCategory)> room;
+    static const auto* const category = new (room.data()) LookupCategory;
     return *category;
 }
 

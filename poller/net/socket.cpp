@@ -51,12 +51,16 @@ bool set_option(int fd, int level, int name, int value) {
 }
 
 void check_kind(int fd, Protocol protocol, bool listening) {
-    const auto family = ask_option(fd, SOL_SOCKET, SO_DOMAIN);
-    if (!family) fail("adopt", fd);
+    const auto ask = [fd](int name) {
+        const auto value = ask_option(fd, SOL_SOCKET, name);
+        if (!value) fail("adopt", fd);
+        return *value;
+    };
+    const int family = ask(SO_DOMAIN);
     const bool right_family =
         protocol == Protocol::local ? family == AF_UNIX : family == AF_INET || family == AF_INET6;
-    if (right_family && ask_option(fd, SOL_SOCKET, SO_TYPE) == type_of(protocol) &&
-        ask_option(fd, SOL_SOCKET, SO_ACCEPTCONN) == static_cast<int>(listening))
+    if (right_family && ask(SO_TYPE) == type_of(protocol) &&
+        ask(SO_ACCEPTCONN) == static_cast<int>(listening))
         return;
     throw std::invalid_argument(fmt::format("mayfly: cannot adopt descriptor {}: it is not a {} {}", fd,
                                             name_of(protocol), listening ? "listener" : "socket"));

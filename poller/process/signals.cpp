@@ -74,8 +74,8 @@ class [[gnu::visibility("hidden")]] SignalListener final : public Inbox::Source 
 public:
     SignalListener(Signals signals, WaitQueue<int*>& waiters)
         : signals_(signals), waiters_(waiters), inbox_(Loop::current().inbox()) {
-        [[maybe_unused]] static const int registered =
-            pthread_atfork(begin_fork, end_fork, end_fork_in_child);
+        [[maybe_unused]] static const bool registered =
+            (on_fork(begin_fork, end_fork, end_fork_in_child), true);
         inbox_->add(*this);
         const std::lock_guard guard(registry_mutex);
         const Signals added = signals_ & ~wanted();

@@ -4,8 +4,8 @@
 
 #include <condition_variable>
 #include <mutex>
-#include <system_error>
 
+#include <mayfly/detail/fork_stamp.hpp>
 #include <mayfly/detail/remote_wait.hpp>
 
 #include "quiet_thread.hpp"
@@ -20,9 +20,12 @@ public:
     /// Never destroyed: `exit()` neither waits for workers nor pulls the pool from under them.
     static WorkerPool& instance() {
         static WorkerPool* const pool = [] {
-            pthread_atfork([] { instance().mutex_.lock(); }, [] { instance().mutex_.unlock(); },
-                           [] { std::construct_at(&instance(), +instance().limit_); });
-            return new WorkerPool(default_limit);
+            // In this order, because a failure brings the next call here again and handlers cannot be
+            // removed.
+            auto made = std::make_unique<WorkerPool>(default_limit);
+            on_fork([] { instance().mutex_.lock(); }, [] { instance().mutex_.unlock(); },
+                    [] { std::construct_at(&instance(), +instance().limit_); });
+            return made.release();
         }();
         return *pool;
     }
@@ -34,10 +37,7 @@ public:
         queue_.push_back(work);
         try {
             send_for_worker(lock);
-        } catch (const std::system_error& error) {
-            queue_.erase(work);
-            throw std::system_error(error.code(), "mayfly: offload cannot start a worker thread");
-        } catch (const std::bad_alloc&) {
+        } catch (...) {
             queue_.erase(work);
             throw;
         }
@@ -95,7 +95,7 @@ private:
 
     void start_worker() {
         try {
-            quiet_thread([this] { serve(); }).detach();
+            quiet_thread("mayfly: offload cannot start a worker thread", [this] { serve(); }).detach();
             ++coming_;
         } catch (const std::exception&) {
             if (running_ == 0) throw;

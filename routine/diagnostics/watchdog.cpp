@@ -21,7 +21,9 @@ namespace detail {
 class Monitor final : Observer {
 public:
     Monitor(Watchdog::Handler handler, Clock::duration limit)
-        : handler_(std::move(handler)), limit_(limit), thread_(quiet_thread([this] { watch(); })) {}
+        : handler_(std::move(handler)),
+          limit_(limit),
+          thread_(quiet_thread("mayfly: a Watchdog cannot start its thread", [this] { watch(); })) {}
 
     ~Monitor() { thread_ends(); }
 
@@ -90,7 +92,7 @@ private:
             warn(stall.to_string());
         }
     } catch (...) {
-        warn(fmt::format("mayfly: the watchdog's handler failed: {:?}", what_of(std::current_exception())));
+        warn_of("the watchdog's handler failed", std::current_exception());
     }
 
     Watchdog::Handler handler_;

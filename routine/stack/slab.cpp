@@ -109,7 +109,8 @@ void Slab::show_in_cores(bool shown) const noexcept {
 std::size_t Slab::high_water(const Stack& stack) const {
     const auto bytes = memory_of(stack);
     std::vector<unsigned char> pages(bytes.size() / page_size());
-    if (mincore(bytes.data(), bytes.size(), pages.data()) != 0) return 0;
+    if (mincore(bytes.data(), bytes.size(), pages.data()) != 0)
+        throw std::system_error(errno, std::generic_category(), "mayfly: cannot measure a stack");
     const auto lowest = std::ranges::find_if(pages, [](unsigned char page) { return (page & 1U) != 0; });
     return static_cast<std::size_t>(pages.end() - lowest) * page_size();
 }

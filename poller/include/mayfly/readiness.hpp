@@ -68,8 +68,11 @@ public:
 
     /// Whether this clause is the one that ended the wait.
     [[nodiscard]] bool fired() const noexcept { return clause_.fired(); }
-    /// Whether the descriptor was found closed, which also fires the clause. Its number may be another's now.
-    [[nodiscard]] bool closed() const noexcept { return closed_; }
+    /// Whether the descriptor was found closed, or could be watched no longer, which also fires the clause.
+    /// Its number may be another's now.
+    [[nodiscard]] bool closed() const noexcept { return error_ != 0; }
+    /// The `errno` for that; otherwise 0.
+    [[nodiscard]] int error() const noexcept { return error_; }
 
 private:
     friend detail::Table;
@@ -81,7 +84,7 @@ private:
     detail::Watch* watch_ = nullptr;
     int fd_;
     Readiness readiness_;
-    bool closed_ = false;
+    int error_ = 0;
 };
 
 namespace detail {
@@ -94,7 +97,7 @@ public:
 
     [[nodiscard]] bool is_ready(Readiness readiness) const;
     void enlist(std::optional<DescriptorClause>& clause, Wait& wait, Readiness readiness) const;
-    [[noreturn]] void throw_closed() const;
+    [[noreturn]] void fail(int error) const;
     [[nodiscard]] int fd() const noexcept { return fd_; }
 
 private:
@@ -109,7 +112,7 @@ public:
         : target_(std::move(target)), readiness_(readiness), handler_(std::move(handler)) {}
 
     bool ready() { return target_.is_ready(readiness_); }
-    void take() noexcept { closed_ = false; }
+    void take() noexcept { error_ = 0; }
 
     Deadline enlist(Wait& wait) {
         target_.enlist(place_.clause, wait, readiness_);
@@ -118,13 +121,13 @@ public:
 
     bool delist() noexcept {
         const bool fired = place_.clause && place_.clause->fired();
-        closed_ = place_.clause && place_.clause->closed();
+        error_ = place_.clause ? place_.clause->error() : 0;
         place_.clause.reset();
         return fired;
     }
 
     void finish() {
-        if (closed_) target_.throw_closed();
+        if (error_ != 0) target_.fail(error_);
         handler_();
     }
 
@@ -146,7 +149,7 @@ private:
     WaitTarget target_;
     Place place_;
     Readiness readiness_;
-    bool closed_ = false;
+    int error_ = 0;
     Handler handler_;
 };
 
