@@ -1,0 +1,9 @@
+sweep = executable(
+  'sweep',
+  'sweep.cpp',
+  'routines.cpp',
+  'reports.cpp',
+  'outside.cpp',
+  dependencies: [test_dep, injector_dep],
+)
+test('faults', python, args: [files('run.py'), sweep, mayfly], suite: 'poller', timeout: 600)
