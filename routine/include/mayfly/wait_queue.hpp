@@ -37,7 +37,7 @@ private:
 
     [[nodiscard]] Control& routine() const noexcept;
     /// Ends the wait if that needs no call, and returns its routine for the caller to queue; else null.
-    Control* fire_plainly(const Scheduler& scheduler) const noexcept;
+    [[nodiscard]] Control* fire_plainly(const Scheduler& scheduler) const noexcept;
 
     Links<ClauseLink> links_;
     Control* parked_alone_;  // the routine, once it is parked with no other clause

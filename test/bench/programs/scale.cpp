@@ -47,6 +47,7 @@ double equal_timers(Count size) {
 double restart(Count size) {
     const mayfly::testing::VirtualClock clock;
     std::vector<mayfly::Timer> all;
+    all.reserve(static_cast<std::size_t>(size));
     bool fired = false;
     for (Count i = 0; i < size; ++i) all.push_back(mayfly::call_after(1h, [&] { fired = true; }));
     Meter meter(size);

@@ -68,7 +68,7 @@ public:
 
     /// Whether another deadline fits without an allocation.
     [[nodiscard]] bool has_room() const noexcept {
-        return entries_.end() != entries_.begin() + entries_.capacity();
+        return entries_.size() != entries_.capacity();
     }
 
     /// `arm` for an event that the caller knows to be idle, in a heap that it knows to have room.
