@@ -1,6 +1,9 @@
 #include <mayfly/buffered.hpp>
 
 #include <algorithm>
+#include <cstdlib>
+#include <cstring>
+#include <new>
 
 #include <fmt/format.h>
 
@@ -50,32 +53,31 @@ public:
     /// Makes a step that may let other routines run, and so destroy the queue.
     template <std::invocable Step>
     void wait_on(Step step) {
+        if (!region_) region_.emplace(false);
         try {
             step();
         } catch (const Cancelled&) {
-            if (!region_.alone_cancelled()) throw;
+            if (!region_->alone_cancelled()) throw;
         }
         if (queue_ == nullptr)
             throw BrokenWait("mayfly: a BufferedReader or BufferedWriter was destroyed during this call");
-        had_turn_ = true;
     }
 
     /// Comes once the buffer alone can finish the call, since the stream may not outlast the yield.
     void share_thread() {
-        if (!had_turn_) wait_on(checkpoint);
+        if (!region_ && --here.slices_left <= 0) wait_on(checkpoint);
     }
 
     /// The queue is being destroyed.
     void interrupt() noexcept {
         inherited_block_ = std::move(std::exchange(queue_, nullptr)->block_);
-        if (Scheduler::is_here_or_abort(region_.routine().scheduler)) region_.cancel();
+        if (region_ && Scheduler::is_here_or_abort(region_->routine().scheduler)) region_->cancel();
     }
 
 private:
-    Region region_{false};
+    std::optional<Region> region_;      // from the first step that can wait
     ByteQueue* queue_;                  // null once it has been destroyed
     decltype(block_) inherited_block_;  // the stream may still be using it
-    bool had_turn_ = false;
 };
 
 ByteQueue::ByteQueue(std::size_t usual_capacity) : usual_capacity_(usual_capacity) {
@@ -86,23 +88,28 @@ ByteQueue::~ByteQueue() {
     if (call_ != nullptr) call_->interrupt();
 }
 
+// NOLINTBEGIN(*-no-malloc): `realloc` can grow a large block without copying it
+void ByteQueue::Free::operator()(char* block) const noexcept { std::free(block); }
+
+void ByteQueue::make_room(std::size_t least) {
+    const std::size_t held = end_ - begin_;
+    if (begin_ != 0) std::memmove(block_.get(), block_.get() + begin_, held);
+    begin_ = 0;
+    end_ = held;
+    // Sliding must free as much as it moves, or a long record would be copied again and again.
+    const std::size_t capacity = std::max(usual_capacity_, held + std::max(least, held));
+    if (capacity <= capacity_) return;
+    char* old = block_.release();
+    auto* grown = static_cast<char*>(std::realloc(old, capacity));
+    block_.reset(grown != nullptr ? grown : old);
+    if (grown == nullptr) throw std::bad_alloc();
+    capacity_ = capacity;
+}
+// NOLINTEND(*-no-malloc)
+
 std::span<char> ByteQueue::room(std::size_t least) {
-    const std::string_view held = bytes();
-    if (held.empty()) begin_ = end_ = 0;
-    if (capacity_ - end_ < least) {
-        // Sliding must free as much as it moves, or a long record would be copied again and again.
-        if (held.size() + std::max(least, held.size()) <= capacity_) {
-            std::ranges::copy(held, block_.get());
-        } else {
-            const std::size_t capacity = std::max({usual_capacity_, held.size() + least, 2 * held.size()});
-            auto block = std::make_unique_for_overwrite<char[]>(capacity);  // NOLINT(*-avoid-c-arrays)
-            std::ranges::copy(held, block.get());
-            block_ = std::move(block);
-            capacity_ = capacity;
-        }
-        begin_ = 0;
-        end_ = held.size();
-    }
+    if (begin_ == end_) begin_ = end_ = 0;
+    if (capacity_ - end_ < least) make_room(least);
     return {block_.get() + end_, capacity_ - end_};
 }
 
@@ -118,8 +125,7 @@ void BufferedWriter::write_all(std::string_view data) {
     Call call(queue_);
     if (buffered().size() + data.size() > queue_.usual_capacity()) drain(call);
     call.share_thread();
-    std::ranges::copy(data, queue_.room(data.size()).begin());
-    queue_.add(data.size());
+    queue_.add(data.copy(queue_.room(data.size()).data(), data.size()));
 }
 
 void BufferedWriter::flush() {

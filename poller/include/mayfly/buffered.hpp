@@ -40,7 +40,13 @@ public:
     void trim() noexcept;
 
 private:
-    std::unique_ptr<char[]> block_;  // NOLINT(*-avoid-c-arrays): untouched until it is filled
+    struct Free {
+        void operator()(char* block) const noexcept;
+    };
+
+    void make_room(std::size_t least);
+
+    std::unique_ptr<char, Free> block_;  // untouched until it is filled
     std::size_t begin_ = 0;
     std::size_t end_ = 0;
     std::size_t capacity_ = 0;
