@@ -9,12 +9,15 @@
 
 #include <mayfly/offload.hpp>
 
+#include "cached_reader.hpp"
 #include "stream_watch.hpp"
 
 namespace mayfly {
 namespace {
 
-/// Unlike `send`, `write` has no flag against SIGPIPE, so the signal is blocked and then taken.
+constexpr int rwf_nosignal = 0x100;  // Linux 6.18; older C libraries lack the name
+
+/// Where `write` has no flag against SIGPIPE, the signal is blocked and then taken.
 template <std::invocable Write>
 ssize_t without_sigpipe(Write write) {
     sigset_t sigpipe;
@@ -67,6 +70,11 @@ public:
 
     std::size_t write(std::span<iovec> pieces) override {
         return perform(Readiness::writable, "write to", "PipeStream::write", [&](int fd) {
+            if (takes_nosignal_) {
+                const ssize_t result = transfer(pwritev2, fd, pieces, RWF_NOWAIT | rwf_nosignal);
+                if (result >= 0 || errno != EOPNOTSUPP) return result;
+                takes_nosignal_ = false;
+            }
             return without_sigpipe([&] { return attempt(pwritev2, fd, pieces); });
         });
     }
@@ -91,6 +99,7 @@ private:
     }
 
     bool takes_nowait_ = true;
+    bool takes_nosignal_ = true;
 };
 
 /// Files are always "ready", and block all the same.
@@ -99,6 +108,10 @@ public:
     using Named::Named;
 
     std::size_t read(std::span<char> buffer) override {
+        // The kernel locks the position for the length of a call, and a worker's may be waiting for the disk.
+        if (ready_now([this] { return on_workers_.use_count() == 1; })) {
+            if (const std::size_t count = cache_.read(fd(), buffer)) return count;
+        }
         iovec piece{buffer.data(), buffer.size()};
         return on_worker(preadv2, {&piece, 1}, "read from");
     }
@@ -110,13 +123,16 @@ private:
         // The worker has a duplicate, in case the stream is closed and its number reused meanwhile.
         const Descriptor own(fcntl(fd(), F_DUPFD_CLOEXEC, 0));
         if (!own) fail(errno, action);
-        const ssize_t result = offload([&] {
+        const ssize_t result = offload([&, counted = on_workers_] {
             const ssize_t count = TEMP_FAILURE_RETRY(transfer(call, own.get(), pieces));
             return count >= 0 ? count : -errno;
         });
         if (result < 0) fail(static_cast<int>(-result), action);
         return static_cast<std::size_t>(result);
     }
+
+    detail::CachedReader cache_;
+    std::shared_ptr<void> on_workers_ = std::make_shared<char>();  // each call there holds a copy
 };
 
 std::shared_ptr<detail::StreamWatch> watch_of(Descriptor descriptor, std::string_view name) {

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <optional>
+#include <utility>
 
 #include <fmt/format.h>
 
@@ -14,6 +15,7 @@
 #include <mayfly/descriptor.hpp>
 #include <mayfly/offload.hpp>
 
+#include "io/cached_reader.hpp"
 #include "io/watch.hpp"
 
 namespace mayfly {
@@ -86,6 +88,7 @@ struct detail::OpenFile {
 
     std::string name;
     Descriptor descriptor;
+    CachedReader cache;
 };
 
 using detail::OpenFile;
@@ -99,7 +102,12 @@ std::shared_ptr<const OpenFile> File::share() const {
 }
 
 std::size_t File::read_some(std::span<char> buffer) {
-    return offload([file = share(), buffer] { return file->read_some(buffer); });
+    const auto file = share();
+    // The kernel locks the position for the length of a call, and a worker's may be waiting for the disk.
+    if (ready_now([&] { return file.use_count() <= 2; })) {
+        if (const std::size_t count = file->cache.read(file->descriptor.get(), buffer)) return count;
+    }
+    return offload([&] { return file->read_some(buffer); });
 }
 
 std::size_t File::write_some(std::string_view data) {
@@ -111,8 +119,13 @@ void File::write_all(std::string_view data) {
 }
 
 std::size_t File::read_at(std::uint64_t offset, std::span<char> buffer) {
-    return offload([file = share(), offset, buffer] {
-        std::size_t done = 0;
+    const auto file = share();
+    checkpoint();
+    std::size_t done = 0;
+    if (std::in_range<off_t>(offset))
+        done = file->cache.read(file->descriptor.get(), buffer, static_cast<off_t>(offset));
+    if (done == buffer.size()) return done;
+    return offload([&] {
         while (done < buffer.size()) {
             const std::size_t count = file->read_some(buffer.subspan(done), offset + done);
             if (count == 0) break;

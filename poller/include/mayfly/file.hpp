@@ -13,9 +13,10 @@ namespace detail {
 struct OpenFile;
 }
 
-/// A file whose calls run through `offload`, since epoll cannot wait for a disk. A cancel withdraws a call
-/// that has not started; one that has is completed. Failures throw `std::system_error` with the operation and
-/// the path. It may be moved or destroyed while calls wait on it.
+/// A file whose calls run through `offload`, since epoll cannot wait for a disk; small reads that the page
+/// cache can serve need no worker. A cancel withdraws a call that has not started; one that has is completed.
+/// Failures throw `std::system_error` with the operation and the path. It may be moved or destroyed while
+/// calls wait on it.
 class File {
 public:
     enum class Mode : std::uint8_t {

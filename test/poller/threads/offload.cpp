@@ -1,8 +1,10 @@
 #include <mayfly/offload.hpp>
 
+#include <fcntl.h>
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <csignal>
 #include <filesystem>
@@ -12,6 +14,7 @@
 #include <mayfly/environment.hpp>
 #include <mayfly/event_loop.hpp>
 #include <mayfly/file.hpp>
+#include <mayfly/pipe.hpp>
 #include <mayfly/scope.hpp>
 #include <mayfly/task.hpp>
 #include <mayfly/this_routine.hpp>
@@ -270,6 +273,41 @@ TEST_CASE("a File reads and writes in order, at offsets and at the end") {
     file.close();
     CHECK(reader.join() == 7);
     CHECK(buffer == "hippos!.");
+}
+
+TEST_CASE("a file reads the same whether the page cache has all of it, some or none") {
+    const Folder folder;
+    std::string data(200'001, '\0');
+    for (std::size_t i = 0; i < data.size(); ++i) data[i] = static_cast<char>(i % 251);
+    write_file(folder.path / "f", data);
+    File file(folder.path / "f");
+    file.sync();
+    PipeStream stream(Descriptor(open((folder.path / "f").c_str(), O_RDONLY | O_CLOEXEC)));
+    const off_t cached = GENERATE(0, 65536, 1 << 20);
+    const auto read_cold = [&](auto read) {
+        REQUIRE(posix_fadvise(stream.fd(), cached, 0, POSIX_FADV_DONTNEED) == 0);
+        std::string got(data.size() + 1, '\0');
+        std::size_t done = 0;
+        while (const std::size_t count = read(done, std::span(got).subspan(done))) done += count;
+        return got.substr(0, done);
+    };
+    CHECK((read_cold([&](auto done, auto room) { return done == 0 ? file.read_at(0, room) : 0; }) == data));
+    CHECK((read_cold([&](auto /*done*/, auto room) { return file.read_some(room); }) == data));
+    CHECK((read_cold([&](auto /*done*/, auto room) { return stream.read_some(room); }) == data));
+    CHECK_THROWS_WITH(file.read_at(UINT64_MAX, data), contains("Invalid argument"));
+}
+
+TEST_CASE("a routine whose file is always in the page cache shares the thread, and can be timed out") {
+    File file("/proc/self/exe");
+    std::array<char, 4> magic{};
+    const auto read_for_ever = [&] {
+        while (file.read_at(0, magic) == magic.size()) {
+        }
+    };
+    CHECK_THROWS_AS(with_timeout(2ms, read_for_ever), TimedOut);
+    CHECK_THROWS_AS(with_timeout(0ms, [&] { return file.read_some(magic); }), TimedOut);
+    CHECK(file.read_some(magic) == 4);
+    CHECK(magic == std::array{'\x7f', 'E', 'L', 'F'});
 }
 
 TEST_CASE("a file's errors name the operation and the path") {
