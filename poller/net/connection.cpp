@@ -30,14 +30,30 @@ bool is_shortage(int error) {
     return error == EMFILE || error == ENFILE || error == ENOBUFS || error == ENOMEM;
 }
 
+msghdr message_of(std::span<iovec> pieces) {
+    msghdr message{};
+    message.msg_iov = pieces.data();
+    message.msg_iovlen = pieces.size();
+    return message;
+}
+
 }  // namespace
 
 std::size_t Connection::read(std::span<char> buffer) {
+    // TCP stops short only when it has no more. A Unix socket also stops where descriptors or another
+    // sender's credentials come with the bytes, and then tells `recvmsg` that it had no room for those. That
+    // call is slower than `recv`, so a reader whose buffers come back full is spared it.
+    bool may_have_more = local_;
     const std::size_t count = perform(Readiness::readable, "read from", "socket read", [&](int fd) {
-        return recv(fd, buffer.data(), buffer.size(), MSG_DONTWAIT);
+        if (!local_ || !stopped_short_) return recv(fd, buffer.data(), buffer.size(), MSG_DONTWAIT);
+        iovec piece{buffer.data(), buffer.size()};
+        msghdr message = message_of({&piece, 1});
+        const ssize_t result = recvmsg(fd, &message, MSG_DONTWAIT);
+        may_have_more = (message.msg_flags & MSG_CTRUNC) != 0;
+        return result;
     });
-    // TCP stops short only when it has no more. A Unix socket also stops at each change of sender.
-    if (count < buffer.size() && count != 0 && address.family() != Address::Family::local) set_drained(true);
+    stopped_short_ = count < buffer.size();
+    if (stopped_short_ && count != 0 && !may_have_more) set_drained(true);
     return count;
 }
 
@@ -45,9 +61,7 @@ std::size_t Connection::write(std::span<iovec> pieces) {
     constexpr int flags = MSG_DONTWAIT | MSG_NOSIGNAL;
     return perform(Readiness::writable, "write to", "socket write", [&](int fd) {
         if (pieces.size() == 1) return send(fd, pieces.front().iov_base, pieces.front().iov_len, flags);
-        msghdr message{};
-        message.msg_iov = pieces.data();
-        message.msg_iovlen = pieces.size();
+        const msghdr message = message_of(pieces);
         return sendmsg(fd, &message, flags);
     });
 }
@@ -63,7 +77,13 @@ std::shared_ptr<Connection> Endpoint::accept(const char* what) {
         NativeAddress peer;
         Descriptor client;
         int shortage = 0;
-        perform(Readiness::readable, "accept on", what, [&](int fd) {
+        perform(Readiness::readable, "accept on", what, [&, first = true](int fd) mutable {
+            // `accept` makes a socket before it looks for a client, so asking is much the cheaper way to
+            // fail.
+            if (std::exchange(first, false) && !is_ready(fd, Readiness::readable)) {
+                errno = EAGAIN;
+                return -1;
+            }
             client = Descriptor(accept4(fd, peer.get(), &peer.size, SOCK_NONBLOCK | SOCK_CLOEXEC));
             if (client) return 0;
             if (is_clients_fault(errno)) errno = EINTR;

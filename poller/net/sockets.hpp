@@ -25,6 +25,10 @@ public:
     [[nodiscard]] int try_connect() const;
 
     const Address address;
+
+private:
+    const bool local_ = address.family() == Address::Family::local;
+    bool stopped_short_ = true;  // the last read did
 };
 
 /// A listener or a datagram socket.

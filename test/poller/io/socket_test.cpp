@@ -83,6 +83,27 @@ TEST_CASE("a read that urgent data cuts short does not hide the rest") {
     CHECK(reader.join() == "beforeafter");
 }
 
+TEST_CASE("a Unix read that descriptors or credentials cut short does not hide the rest") {
+    auto ends = UnixStream::pair();
+    auto reading = parked([&] { return read_some(ends.first); });
+    if (GENERATE(false, true)) {
+        alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control{};  // passes descriptor 0
+        std::string text = "one";
+        iovec piece{text.data(), text.size()};
+        const msghdr message{nullptr, 0, &piece, 1, control.data(), control.size(), 0};
+        *CMSG_FIRSTHDR(&message) = {CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS};
+        REQUIRE(sendmsg(ends.second.fd(), &message, 0) == 3);
+    } else {
+        ends.second.write_all("one");
+        const int on = 1;
+        REQUIRE(setsockopt(ends.first.fd(), SOL_SOCKET, SO_PASSCRED, &on, sizeof on) == 0);
+    }
+    REQUIRE(write(ends.second.fd(), "two", 3) == 3);
+    std::string all = reading.join();
+    if (all == "one") all += with_timeout(10s, [&] { return read_some(ends.first); });
+    CHECK(all == "onetwo");
+}
+
 TEST_CASE("one routine reads while another writes, 64 MB each way") {
     constexpr int rounds = 64;
     const std::string block = noise(1'000'003);
