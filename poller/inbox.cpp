@@ -48,6 +48,7 @@ void Inbox::alert() noexcept {
 }
 
 void Inbox::ring() noexcept {
+    if (!wants_bell_) return;
     ++ringers_;
     if (const Poller* poller = poller_) poller->ring();
     --ringers_;

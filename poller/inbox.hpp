@@ -51,9 +51,14 @@ public:
         return cause == RemoteWait::Cause::offload ? offloads_ : other_waits_;
     }
 
+    /// A loop that is running finds its mail unasked, so senders are spared a system call. It wants the bell
+    /// from before its last look at the inbox until it has woken.
+    void want_bell() noexcept { wants_bell_ = true; }
+    void spare_bell() noexcept { wants_bell_.store(false, std::memory_order_relaxed); }
+
     /// Makes the waiting posts and woken routines due.
     void deliver(Scheduler& scheduler) noexcept {
-        if (has_posts_.load(std::memory_order_acquire)) deliver_all(scheduler);
+        if (has_posts_) deliver_all(scheduler);
     }
 
     /// Refuses further posts, and destroys those that wait.
@@ -79,6 +84,7 @@ private:
     Job::Spares spent_;  // the loop's own, so it needs no lock
     std::atomic<unsigned> ringers_{0};
     std::atomic<bool> has_posts_{false};
+    std::atomic<bool> wants_bell_{false};
     std::atomic<std::size_t> handles_{0};
     List<Source, &Source::links> sources_;
     std::size_t offloads_ = 0;

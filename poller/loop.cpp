@@ -20,7 +20,10 @@ bool Loop::sleep(Clock::time_point tidy_time) noexcept {
     if (end_turn() || end_dispatch()) return true;
     host_stands_still.wake_all();
     silence();
-    if (scheduler.timers.next_due() != nullptr) return true;
+    if (scheduler.timers.next_due() != nullptr) {
+        spare_bell();
+        return true;
+    }
     if (clock_may_jump()) {
         if (descriptor_waits != 0) poll(false);
         jump_clock();
@@ -59,6 +62,7 @@ void Loop::glance(Clock::time_point now) noexcept {
 
 void Loop::poll(bool block) noexcept {
     ringing_ = poller.poll(block, descriptors.get()) || ringing_;
+    spare_bell();
     if (block && descriptor_waits != 0) last_poll_ = real_now();
     inbox_->deliver(scheduler);
     // The alarm may have been used up, and a host would not hear of its deadline.
@@ -68,8 +72,13 @@ void Loop::poll(bool block) noexcept {
 void Loop::silence() noexcept {
     if (std::exchange(ringing_, false)) poller.silence();
     scheduler.watched = has_host();
+    inbox_->want_bell();
     // After the bell is silenced: a post that this misses rings it again.
     inbox_->deliver(scheduler);
+}
+
+void Loop::spare_bell() noexcept {
+    if (!has_host()) inbox_->spare_bell();
 }
 
 Clock::time_point Loop::alarm_for(Clock::time_point deadline) const noexcept {

@@ -65,6 +65,7 @@ private:
 
     void poll(bool block) noexcept;
     void silence() noexcept;
+    void spare_bell() noexcept;
     /// The real time at which the alarm must ring for a deadline.
     [[nodiscard]] Clock::time_point alarm_for(Clock::time_point deadline) const noexcept;
     [[nodiscard]] bool clock_may_jump() const noexcept;

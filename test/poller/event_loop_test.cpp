@@ -7,9 +7,11 @@
 #include <csignal>
 #include <ctime>
 #include <functional>
+#include <thread>
 
 #include <mayfly/conditional_variable.hpp>
 #include <mayfly/poller.hpp>
+#include <mayfly/readiness.hpp>
 #include <mayfly/task.hpp>
 #include <mayfly/testing.hpp>
 #include <mayfly/timer.hpp>
@@ -190,6 +192,22 @@ TEST_CASE("an idle loop sleeps in one piece") {
         CHECK(turns <= 4);
         CHECK(std::clock() - start < CLOCKS_PER_SEC / 10);
     });
+}
+
+TEST_CASE("a post that a running loop was spared the bell for still reaches a host that comes later") {
+    std::array<bool, 3> seen{};
+    std::thread([&] {
+        auto& loop = EventLoop::current();
+        const LoopHandle handle = loop.handle();
+        sleep_for(100us);
+        handle.post([&] { seen[1] = true; });
+        seen[0] = is_ready(loop.fd(), Readiness::readable);
+        while (loop.dispatch()) {
+        }
+        handle.post([] {});
+        seen[2] = is_ready(loop.fd(), Readiness::readable);
+    }).join();
+    CHECK(seen == std::array{true, true, true});
 }
 
 TEST_CASE("signals neither end a sleep early nor change errno") {
