@@ -82,5 +82,6 @@ endif
 
 subdir('threads')
 subdir('network')
+subdir('io')
 subdir('hook')
 subdir('compile')

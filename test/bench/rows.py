@@ -212,16 +212,47 @@ TABLES: tuple[Table, ...] = (
         ),
     ),
     Comparison(
-        "Between threads that share one core",
+        "Streams, files and processes, beside the bare system calls and stdio",
+        peers=(Program("bare", "io/bench_io_bare"),),
+        subjects=(Program("mayfly static", "io/bench_io_static"), Program("mayfly shared", "io/bench_io_shared")),
+        rows=tuple(
+            Row(f"io: {name}", workload, size, most_runs=3)
+            for name, workload, size in (
+                ("pipes, 16 bytes there and back", "pipes", 16),
+                ("Unix socket, 16 bytes there and back", "unix_sockets", 16),
+                ("Unix socket, 1 MB there and back", "unix_sockets", 1_000_000),
+                ("wait_readable, 16 bytes there and back", "borrowed", 16),
+                ("UDP, 60 kB there and back", "udp", 60_000),
+                ("read_line, 20 bytes", "read_line", 20),
+                ("read_exact, 1 MB", "read_exact", 1_000_000),
+                ("buffered write, 200 bytes", "buffered_write", 200),
+                ("File read, 4 KiB", "file_read", 4_096),
+                ("run_process, 1 MB of output", "run_process", 1_000_000),
+            )
+        ),
+    ),
+    Comparison(
+        "Between threads that share one core, and the loop's other services",
         peers=(UV_THREADS,),
-        subjects=(Program("mayfly static", "threads/bench_threads_mayfly"),),
+        subjects=(
+            Program("mayfly static", "threads/bench_threads_static"),
+            Program("mayfly shared", "threads/bench_threads_shared"),
+        ),
         rows=(
             Row("threads: post, singly", "post"),
             Row("threads: post, 1,000 at a time", "post", 1_000),
+            Row("threads: post, 1,000 with 512 bytes each", "post_large", 1_000, most_runs=3),
             Row("threads: offload, singly", "offload"),
             Row("threads: offload, 100 at a time", "offload", 100),
             Row("threads: channel, capacity 1", "thread_channel"),
             Row("threads: channel, capacity 1,024", "thread_channel", 1_024),
+            Row("threads: channel, 4 senders", "many_senders", 4, most_runs=3),
+            Row("threads: File write, 4 KiB", "file_write", 4_096, most_runs=3),
+            Row("threads: look up localhost", "look_up", 80, most_runs=3),
+            Row("threads: start and end one with a loop", "thread_with_loop", most_runs=3),
+            Row("loop: raise a signal and take it", "signal", most_runs=3),
+            Row("loop: a turn with a hook", "turn", most_runs=3),
+            Row("loop: await a co_await of a task", "bridges", most_runs=3),
         ),
     ),
     Comparison(

@@ -6,6 +6,7 @@
 #include <deque>
 #include <functional>
 #include <mutex>
+#include <utility>
 #include <vector>
 
 #include "workloads.hpp"
@@ -120,12 +121,78 @@ private:
     bool closed_ = false;
 };
 
+double file_write(Count size) {
+    std::string data = line_of(size);
+    const int file = open(scratch_file(1).c_str(), O_WRONLY);
+    const uv_buf_t buffer = uv_buf_init(data.data(), static_cast<unsigned>(size));
+    return repeat("the data is written", [&] {
+        uv_fs_t request;
+        uv_fs_write(uv_default_loop(), &request, file, &buffer, 1, 0, uv_fs_req_cleanup);
+        return uv_run(uv_default_loop(), UV_RUN_DEFAULT) == 0 && request.result == size;
+    });
+}
+
+double look_up(Count port) {
+    addrinfo hints{};
+    hints.ai_socktype = SOCK_STREAM;
+    return repeat("the name is found", [&] {
+        uv_getaddrinfo_t request;
+        const auto found = [](uv_getaddrinfo_t* /*request*/, int /*status*/, addrinfo* list) {
+            uv_freeaddrinfo(list);
+        };
+        uv_getaddrinfo(uv_default_loop(), &request, found, "localhost", std::to_string(port).c_str(), &hints);
+        return uv_run(uv_default_loop(), UV_RUN_DEFAULT) == 0 && request.retcode == 0;
+    });
+}
+
+double signal(Count /*size*/) {
+    static int arrived = 0;
+    uv_signal_t handle;
+    uv_signal_init(uv_default_loop(), &handle);
+    uv_signal_start(&handle, [](uv_signal_t* /*handle*/, int number) { arrived = number; }, SIGUSR1);
+    return repeat("the signal arrives", [] {
+        return raise(SIGUSR1) == 0 && uv_run(uv_default_loop(), UV_RUN_ONCE) != 0 &&
+               std::exchange(arrived, 0) == SIGUSR1;
+    });
+}
+
+double turn(Count hooks) {
+    static Count calls = 0;
+    std::vector<uv_check_t> handles(static_cast<std::size_t>(hooks));
+    for (uv_check_t& handle : handles) {
+        uv_check_init(uv_default_loop(), &handle);
+        uv_check_start(&handle, [](uv_check_t* /*handle*/) { ++calls; });
+    }
+    return repeat("each hook runs once", [&] {
+        return uv_run(uv_default_loop(), UV_RUN_NOWAIT) != 0 && std::exchange(calls, 0) == hooks;
+    });
+}
+
+double thread_with_loop(Count /*size*/) {
+    return repeat("the loop runs", [] {
+        bool ran = false;
+        std::thread([&] {
+            uv_loop_t loop;
+            ran = uv_loop_init(&loop) == 0 && uv_run(&loop, UV_RUN_NOWAIT) == 0 && uv_loop_close(&loop) == 0;
+        }).join();
+        return ran;
+    });
+}
+
 }  // namespace
 }  // namespace bench
 
 int main(int argc, char** argv) {
     using namespace bench;
-    return run_program(
-        argc, argv,
-        {{"post", post<Mailbox>}, {"offload", offload}, {"thread_channel", thread_channel<Queue>}});
+    return run_program(argc, argv,
+                       {{"post", post<Mailbox>},
+                        {"post_large", post<Mailbox, 64>},
+                        {"offload", offload},
+                        {"thread_channel", thread_channel<Queue>},
+                        {"many_senders", many_senders<Queue>},
+                        {"file_write", file_write},
+                        {"look_up", look_up},
+                        {"signal", signal},
+                        {"turn", turn},
+                        {"thread_with_loop", thread_with_loop}});
 }

@@ -1,8 +1,8 @@
-foreach name, runtime : {'mayfly': mayfly_static_dep, 'libuv': dependency('libuv', required: false)}
+foreach name, runtime : {'static': mayfly_static_dep, 'shared': mayfly_shared_dep, 'libuv': dependency('libuv', required: false)}
   if runtime.found()
     executable(
       'bench_threads_' + name,
-      name + '.cpp',
+      name == 'libuv' ? 'libuv.cpp' : 'mayfly.cpp',
       include_directories: include_directories('..'),
       dependencies: [runtime, threads_dep],
       link_with: bench_harness,
