@@ -17,7 +17,7 @@ public:
 
     /// The next in the sequence. Never waits.
     Duration next() {
-        state_ = state_ * 6364136223846793005U + 1;  // Knuth's multiplier for a 64-bit generator
+        state_ = (state_ * 6364136223846793005U) + 1;  // Knuth's multiplier for a 64-bit generator
         return shortest_ + Duration(((state_ >> 32U) * span_) >> 32U);
     }
 
