@@ -4,7 +4,7 @@
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
-#include <ranges>
+#include <iterator>
 #include <span>
 #include <type_traits>
 
@@ -15,18 +15,32 @@ namespace mayfly {
 
 /// Cases whose number is known only at run time, such as a `std::vector` of one kind or of `AnyCase`.
 template <class R>
-concept CaseRange = std::ranges::random_access_range<R> && std::ranges::sized_range<R> &&
-                    SelectCase<std::ranges::range_reference_t<R>>;
+concept CaseRange = requires(R& cases) {
+    { std::ranges::begin(cases) } -> std::random_access_iterator;
+    { *std::ranges::begin(cases) } -> SelectCase;
+    std::ranges::end(cases);
+    std::ranges::size(cases);
+};
 
 namespace detail {
 
 /// Where the running routine's next select over these sources starts looking.
 std::size_t& next_turn(std::uintptr_t sources, std::size_t count) noexcept;
 
+/// Stands in for `std::ranges::ref_view`, whose header adds a tenth to the time that mayfly.hpp takes.
+template <CaseRange Cases>
+struct CaseView {
+    [[nodiscard]] auto begin() const { return std::ranges::begin(*cases); }
+    [[nodiscard]] auto end() const { return std::ranges::end(*cases); }
+    [[nodiscard]] std::size_t size() const { return std::ranges::size(*cases); }
+
+    Cases* cases;
+};
+
 template <class Cases>
 [[gnu::always_inline]] inline auto as_range(Cases& cases) {
     if constexpr (CaseRange<Cases>) {
-        return std::ranges::ref_view(cases);
+        return CaseView<Cases>{std::addressof(cases)};
     } else {
         return std::span<Cases, 1>(std::addressof(cases), 1);
     }
@@ -90,7 +104,7 @@ template <class... Ranges>
     const std::size_t count = (std::ranges::size(ranges) + ...);
     if (count == 0) misuse("select needs at least one case");
     const auto source = [](auto range) {
-        return range.empty() ? 0 : reinterpret_cast<std::uintptr_t>(range.front().source());
+        return range.size() == 0 ? 0 : reinterpret_cast<std::uintptr_t>((*range.begin()).source());
     };
     const std::uintptr_t sources = (source(ranges) + ...);
     const auto is_ready = [](auto& each) { return each.ready(); };
