@@ -20,3 +20,10 @@ foreach page : pages.stdout().strip().split('\n')
     )
   endif
 endforeach
+
+test('links', python, args: files('links_test.py'), suite: 'docs')
+if find_program('doxygen', required: false).found()
+  test('reference', python, args: files('reference_test.py'), suite: 'docs', timeout: 300)
+else
+  test('reference', skip, args: 'doxygen', suite: 'docs')
+endif

@@ -58,7 +58,7 @@ private:
 /// `std::invalid_argument` as `Address::ip` does, and `std::system_error` if the lookup fails.
 [[nodiscard]] std::vector<Address> resolve(std::string_view host, int port);
 
-/// The category of failed lookups. Its codes are the `EAI_` values of `getaddrinfo`.
+/// The category of failed lookups. Its codes are the `EAI_` values of `getaddrinfo`. Never waits.
 [[nodiscard]] const std::error_category& lookup_category() noexcept;
 
 }  // namespace mayfly

@@ -72,7 +72,7 @@ public:
 
     /// Takes all the data or, if it throws, none. Waits to flush first if the data does not fit.
     void write_all(std::string_view data);
-    /// `write_all`, under the name that makes this a `WriteStream`.
+    /// `write_all`, under the name that makes this a `WriteStream`. Can wait.
     std::size_t write_some(std::string_view data) {
         write_all(data);
         return data.size();

@@ -118,7 +118,8 @@ public:
         courier_->deliver(std::tuple<Values...>(std::move(values)...));
     }
 
-    /// A copy, as the user data of a C callback. Give it to `from_pointer` exactly once.
+    /// These carry a copy as the user data of a C callback. Give the pointer to `from_pointer` exactly once.
+    /// Neither waits.
     [[nodiscard]] void* to_pointer() const { return new Completion(*this); }
     [[nodiscard]] static Completion from_pointer(void* pointer) noexcept {
         return std::move(*std::unique_ptr<Completion>(static_cast<Completion*>(pointer)));

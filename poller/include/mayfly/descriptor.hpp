@@ -4,7 +4,7 @@
 
 namespace mayfly {
 
-/// Owns a file descriptor, and closes it.
+/// Owns a file descriptor, and closes it. Nothing here waits.
 class Descriptor {
 public:
     Descriptor() = default;

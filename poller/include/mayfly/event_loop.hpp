@@ -20,7 +20,7 @@ enum class TurnHook : std::uint64_t {};
 /// another thread; `handle()` gives what other threads may use.
 class EventLoop : detail::Pinned {
 public:
-    /// Made with the thread's environment.
+    /// Made with the thread's environment. Never waits.
     [[nodiscard]] static EventLoop& current();
 
     /// Runs routines until `stop()`, or until nothing can happen any more: nothing is due, and there is no
@@ -38,14 +38,16 @@ public:
         return add_hook(std::forward<F>(callback));
     }
 
-    /// Ends a hook as destroying a `Timer` would. Removing it again does nothing.
+    /// Ends a hook as destroying a `Timer` would. Removing it again does nothing. Waits if the clean-up of a
+    /// call in progress does.
     void remove(TurnHook hook);
 
     /// For a host loop to watch: readable whenever `dispatch()` has work, and quiet otherwise. Never waits.
     [[nodiscard]] int fd();
 
     /// Runs what is due for about `budget` of real time at most, and never sleeps. True if work is still due.
-    /// It is never cancelled, and no routine's exception comes out of it. A routine may call it too.
+    /// It is never cancelled, and no routine's exception comes out of it. A routine may call it too. The
+    /// caller waits while they run.
     template <Duration D>
     bool dispatch(D budget) {
         return dispatch_for(detail::to_nanoseconds(budget));
@@ -53,7 +55,7 @@ public:
     bool dispatch() { return dispatch(std::chrono::milliseconds(1)); }
 
     /// A `dispatch` for one frame: runs each routine that is ready now once, and then the turn hooks.
-    /// Whatever yields or is woken meanwhile runs in the next step.
+    /// Whatever yields or is woken meanwhile runs in the next step. The caller waits while they run.
     bool step();
 
     /// A handle through which any thread can post. The loop stays alive while one exists. Never waits.

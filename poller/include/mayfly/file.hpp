@@ -56,6 +56,7 @@ public:
     /// Waits, shielded, while it closes the file, and reports errors that the destructor cannot. Calls that
     /// are under way keep it open until they end. Closing again does nothing.
     void close();
+    /// Never waits.
     [[nodiscard]] bool is_open() const noexcept { return file_ != nullptr; }
 
 private:

@@ -24,13 +24,14 @@ public:
     explicit HostLink(Clock::duration budget = default_budget, Depth depth = nullptr);
     ~HostLink();
 
-    /// Like `EventLoop::fd`, but open for as long as this object lives.
+    /// Like `EventLoop::fd`, but open for as long as this object lives. Never waits.
     [[nodiscard]] int fd() const noexcept { return fd_.get(); }
 
     /// `EventLoop::dispatch`. A routine may destroy this object meanwhile. Throws `UsageError` on another
-    /// thread.
+    /// thread. The caller waits while routines run.
     void dispatch() const;
-    /// `dispatch` for a callback that a host's C frames call: on another thread it says so and aborts.
+    /// `dispatch` for a callback that a host's C frames call: on another thread it says so and aborts. Waits
+    /// as that does.
     void dispatch_or_abort() const noexcept;
 
 private:

@@ -95,7 +95,7 @@ auto offload(F&& callable) -> typename detail::WorkOf<F&>::Value {  // NOLINT(*-
 }
 
 /// `offload` for a callable that owns all that it uses. A cancel throws `Cancelled` at once, even if the call
-/// has started: it runs on, and the worker destroys it and its result.
+/// has started: it runs on, and the worker destroys it and its result. Otherwise it waits for the result.
 template <class F>
     requires std::constructible_from<std::decay_t<F>, F> && Offloadable<std::decay_t<F>>
 auto offload_abandonable(F&& callable) -> typename detail::WorkOf<std::decay_t<F>>::Value {

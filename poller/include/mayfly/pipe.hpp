@@ -18,6 +18,7 @@ public:
     explicit PipeStream(Descriptor descriptor, std::string_view name = {});
 };
 
+/// What is written to `writer` comes out of `reader`.
 struct Pipe {
     PipeStream reader;
     PipeStream writer;
@@ -26,8 +27,8 @@ struct Pipe {
 /// Both ends are close-on-exec, and look blocking to a process that is given one. Never waits.
 [[nodiscard]] Pipe make_pipe();
 
-/// Streams over duplicates of descriptors 0, 1 and 2, so closing one leaves the process's own open. They
-/// bypass the buffers of stdio and iostreams. Making one never waits.
+/// These are streams over duplicates of descriptors 0, 1 and 2, so closing one leaves the process's own open.
+/// They bypass the buffers of stdio and iostreams. Making one never waits.
 [[nodiscard]] PipeStream standard_input();
 [[nodiscard]] PipeStream standard_output();
 [[nodiscard]] PipeStream standard_error();

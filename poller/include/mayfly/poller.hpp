@@ -11,12 +11,13 @@ struct epoll_event;  // NOLINT(*-identifier-naming): the kernel's
 namespace mayfly {
 
 /// An epoll set with an alarm (a timerfd) and a bell (an eventfd). It knows nothing of routines: `poll`
-/// blocks the thread. `EventLoop` owns one for each thread.
+/// blocks the thread. `EventLoop` owns one for each thread. Nothing here waits as a routine would.
 class Poller {
 public:
     /// Names a descriptor in `Listener::ready`. The two highest values are the poller's own.
     using Token = std::uint64_t;
 
+    /// What `poll` reports to.
     class Listener {
     public:
         /// `events` are epoll's.

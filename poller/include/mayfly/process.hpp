@@ -33,6 +33,7 @@ enum class Stdio : std::uint8_t {
 /// A `Stdio`, or a descriptor of which the child gets a duplicate.
 using Redirect = std::variant<Stdio, int>;
 
+/// How to start a child. Each member may be left out.
 struct ProcessOptions {
     // NOLINTBEGIN(*-redundant-member-init): it lets callers leave a member out without a warning
     Redirect in = Stdio::inherit;
@@ -54,6 +55,7 @@ struct ExitStatus {
     std::optional<int> code;
     std::optional<int> signal;
 
+    /// Whether it exited with code 0. Never waits.
     [[nodiscard]] bool success() const noexcept { return code == 0; }
     bool operator==(const ExitStatus&) const = default;
 };
@@ -76,9 +78,11 @@ public:
     /// reaped.
     ~Process();
 
+    /// Never waits.
     [[nodiscard]] pid_t pid() const;
 
-    /// This side of a stream that is `Stdio::pipe`; `UsageError` for another. Never waits.
+    /// These give this side of a stream that is `Stdio::pipe`, and throw `UsageError` for another. None
+    /// waits.
     [[nodiscard]] PipeStream& in();
     [[nodiscard]] PipeStream& out();
     [[nodiscard]] PipeStream& err();
@@ -106,6 +110,7 @@ private:
     std::shared_ptr<detail::ChildProcess> child_;
 };
 
+/// What `run_process` collected.
 struct ProcessResult {
     ExitStatus status;
     std::string out;

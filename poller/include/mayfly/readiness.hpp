@@ -26,6 +26,7 @@ enum class Readiness : std::uint16_t {
     hangup = 0x2000,  ///< the peer has closed its end or finished writing; unread data may remain
 };
 
+/// Either of the two. Never waits.
 constexpr Readiness operator|(Readiness left, Readiness right) noexcept {
     // NOLINTNEXTLINE(*EnumCastOutOfRange): a set of flags
     return Readiness{static_cast<std::uint16_t>(static_cast<unsigned>(left) | static_cast<unsigned>(right))};
@@ -66,12 +67,12 @@ public:
     DescriptorClause(Wait& wait, detail::Watch& watch, Readiness readiness);
     ~DescriptorClause();
 
-    /// Whether this clause is the one that ended the wait.
+    /// Whether this clause is the one that ended the wait. Never waits.
     [[nodiscard]] bool fired() const noexcept { return clause_.fired(); }
     /// Whether the descriptor was found closed, or could be watched no longer, which also fires the clause.
-    /// Its number may be another's now.
+    /// Its number may be another's now. Never waits.
     [[nodiscard]] bool closed() const noexcept { return error_ != 0; }
-    /// The `errno` for that; otherwise 0.
+    /// The `errno` for that; otherwise 0. Never waits.
     [[nodiscard]] int error() const noexcept { return error_; }
 
 private:
@@ -155,20 +156,22 @@ private:
 
 }  // namespace detail
 
-// Cases for `select`, on a borrowed descriptor or on a stream, listener or socket. They transfer nothing, and
-// `select` throws `std::system_error` if the object is closed. Making one never waits.
-
+/// A case for `select` that happens when a read would not block. `target` is a borrowed descriptor, or a
+/// stream, listener or socket; `select` throws `std::system_error` if that object is closed. It transfers
+/// nothing. Making it never waits.
 template <std::invocable Handler>
 [[nodiscard]] auto on_readable(detail::WaitTarget target, Handler handler) {
     return detail::DescriptorCase(std::move(target), Readiness::readable, std::move(handler));
 }
 
+/// `on_readable`, for a write. Making it never waits.
 template <std::invocable Handler>
 [[nodiscard]] auto on_writable(detail::WaitTarget target, Handler handler) {
     return detail::DescriptorCase(std::move(target), Readiness::writable, std::move(handler));
 }
 
-/// Happens once the peer has closed or finished writing, whether or not there is data left to read.
+/// Happens once the peer has closed or finished writing, whether or not there is data left to read. Making it
+/// never waits.
 template <std::invocable Handler>
 [[nodiscard]] auto on_hangup(detail::WaitTarget target, Handler handler) {
     return detail::DescriptorCase(std::move(target), Readiness::hangup, std::move(handler));

@@ -43,9 +43,10 @@ namespace detail {
 template <std::derived_from<WatchedDescriptor> Base>
 class Socket : public Base {
 public:
+    /// Never waits.
     [[nodiscard]] Address local_address() const { return local_address_of(*this->share()); }
 
-    /// `getsockopt` and `setsockopt`, for any option that is an `int`.
+    /// These are `getsockopt` and `setsockopt`, for any option that is an `int`. Neither waits.
     [[nodiscard]] int option(int level, int name) const { return option_of(*this->share(), level, name); }
     void set_option(int level, int name, int value) { set_option_of(*this->share(), level, name, value); }
 

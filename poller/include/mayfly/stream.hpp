@@ -24,6 +24,7 @@ concept WriteStream = requires(S& stream, std::string_view data) {
     { stream.write_some(data) } -> std::same_as<std::size_t>;
 };
 
+/// A stream that goes both ways.
 template <class S>
 concept Stream = ReadStream<S> && WriteStream<S>;
 

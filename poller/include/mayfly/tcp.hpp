@@ -8,6 +8,7 @@
 
 namespace mayfly {
 
+/// One end of a TCP connection.
 class TcpStream : public SocketStream {
 public:
     /// An empty stream, to be assigned to.
@@ -36,6 +37,7 @@ private:
     using SocketStream::SocketStream;
 };
 
+/// A TCP socket that takes connections.
 class TcpListener : public detail::Socket<WatchedDescriptor> {
 public:
     /// An empty listener, to be assigned to.

@@ -81,6 +81,7 @@ public:
     /// Never waits.
     void close() const { state_->close(); }
 
+    /// None of these waits.
     [[nodiscard]] bool closed() const { return state_->closed(); }
     [[nodiscard]] std::size_t size() const { return state_->size(); }
     [[nodiscard]] std::size_t capacity() const noexcept { return state_->capacity(); }
@@ -91,6 +92,7 @@ public:
         explicit Iterator(const ThreadChannel& channel) noexcept
             : Iterator::ChannelIterator(*channel.state_), state_(channel.state_) {}
 
+        /// Drops the current value, and waits for it first if nobody has looked at it.
         Iterator& operator++() {
             Iterator::ChannelIterator::operator++();
             return *this;
@@ -101,7 +103,7 @@ public:
         std::shared_ptr<detail::ThreadChannelState<T>> state_;
     };
 
-    /// A range-for receives until the channel is closed and drained. Never waits.
+    /// With these, a range-for receives until the channel is closed and drained. Only the iterator waits.
     [[nodiscard]] Iterator begin() const noexcept { return Iterator(*this); }
     [[nodiscard]] std::default_sentinel_t end() const noexcept { return {}; }
 

@@ -17,6 +17,7 @@ struct Datagram {
     Address sender;
 };
 
+/// Sends and receives datagrams, over IPv4 or IPv6.
 class UdpSocket : public detail::Socket<WatchedDescriptor> {
 public:
     /// An empty socket, to be assigned to.
@@ -35,7 +36,7 @@ public:
     /// waits.
     void connect(const Address& peer);
 
-    /// Each waits for room in the kernel's buffer, and sends one datagram, which may be empty.
+    /// Each of these waits for room in the kernel's buffer, and sends one datagram, which may be empty.
     void send(std::string_view data);
     void send_to(std::string_view data, const Address& peer);
 

@@ -9,6 +9,7 @@
 
 namespace mayfly {
 
+/// One end of a connection between Unix stream sockets.
 class UnixStream : public SocketStream {
 public:
     /// An empty stream, to be assigned to.
@@ -31,6 +32,7 @@ private:
     using SocketStream::SocketStream;
 };
 
+/// A Unix stream socket that takes connections.
 class UnixListener : public detail::Socket<WatchedDescriptor> {
 public:
     /// An empty listener, to be assigned to.

@@ -20,6 +20,7 @@ public:
 
     /// The number, for calls that the library lacks, or -1 once closed. Never waits.
     [[nodiscard]] int fd() const noexcept;
+    /// Never waits.
     [[nodiscard]] bool is_open() const noexcept { return fd() >= 0; }
 
     /// Calls that wait on it now, and later ones, throw `std::system_error` with `EBADF`. Closing again does

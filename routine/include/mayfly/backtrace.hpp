@@ -19,9 +19,9 @@ struct Frame {
 struct Backtrace {
     std::vector<std::uintptr_t> addresses;
 
-    /// Innermost first, with inlined calls.
+    /// Innermost first, with inlined calls. Never waits.
     [[nodiscard]] std::vector<Frame> frames() const;
-    /// An indented line for each frame, without mayfly's internals and with recursion folded.
+    /// An indented line for each frame, without mayfly's internals and with recursion folded. Never waits.
     [[nodiscard]] std::string to_string() const;
 
     auto operator<=>(const Backtrace&) const = default;

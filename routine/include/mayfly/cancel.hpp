@@ -72,7 +72,8 @@ private:
 };
 
 /// Calls `body`, and cancels it if the deadline passes. Returns its result if it has one, however late;
-/// throws `TimedOut` once it has unwound. Outer cancellation passes through as `Cancelled`.
+/// throws `TimedOut` once it has unwound. Outer cancellation passes through as `Cancelled`. Waits only where
+/// `body` does.
 template <std::invocable F>
 std::invoke_result_t<F> with_deadline(Deadline deadline, F&& body) {
     detail::TimedRegion region(deadline);
@@ -83,7 +84,7 @@ std::invoke_result_t<F> with_deadline(Deadline deadline, F&& body) {
     }
 }
 
-/// `with_deadline`, counted from this call.
+/// `with_deadline`, counted from this call. Waits only where `body` does.
 template <Duration D, std::invocable F>
 std::invoke_result_t<F> with_timeout(D span, F&& body) {
     return with_deadline(Deadline::after(span), std::forward<F>(body));

@@ -15,7 +15,7 @@ namespace detail {
 class Scheduler;
 }
 
-/// An exception that nobody can join any more.
+/// An exception that nobody can join any more. Nothing here waits.
 struct Failure {
     RoutineId id;
     std::string name;
@@ -29,18 +29,21 @@ struct Failure {
     [[nodiscard]] std::string to_string() const;
 };
 
+/// What `Environment::on_error` takes.
 using ErrorHandler = std::function<void(const Failure&)>;
 
 /// A thread's routines. Every call throws `UsageError` on another thread.
 class Environment : detail::Pinned {
 public:
-    /// Made on first use in each thread, which throws `std::system_error` if descriptors have run out.
+    /// Made on first use in each thread, which throws `std::system_error` if descriptors have run out. Never
+    /// waits.
     [[nodiscard]] static Environment& current();
 
     /// Routines that exist and have not ended, without the thread's own stack. Never waits.
     [[nodiscard]] std::size_t routine_count() const;
 
-    /// For routines created from now on, and for callbacks. The limits are those of `Options::stack_size`.
+    /// These apply to routines created from now on, and to callbacks. The limits are those of
+    /// `Options::stack_size`. Neither waits.
     void set_default_stack_size(std::size_t size);
     [[nodiscard]] std::size_t default_stack_size() const;
 

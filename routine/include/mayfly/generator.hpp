@@ -28,7 +28,7 @@ public:
     /// The body's way to hand over an item.
     class Yield : detail::Pinned {
     public:
-        /// Stops until the next item is asked for. Throws `Cancelled` when none ever will be.
+        /// Waits until the next item is asked for. Throws `Cancelled` when none ever will be.
         template <class U = T>
             requires std::constructible_from<T, U>
         [[gnu::always_inline]] void operator()(U&& item) {
@@ -57,6 +57,7 @@ public:
         Iterator(Iterator&&) noexcept = default;
         Iterator& operator=(Iterator&&) noexcept = default;
 
+        /// These wait for the body's next item, unless it has been made already.
         T& operator*() const { return *current(); }  // NOLINT(*-unchecked-optional-access)
         T* operator->() const { return std::addressof(**this); }
         Iterator& operator++() {
@@ -65,6 +66,7 @@ public:
             return *this;
         }
         void operator++(int) { ++*this; }
+        /// Whether the body has ended. Waits for its next item to find out.
         [[gnu::always_inline]] bool operator==(std::default_sentinel_t /*end*/) const {
             if (!fetched_) fetched_ = advance(*shared_);
             return !fetched_;
@@ -100,7 +102,7 @@ public:
         shared_->producer = &*control_;
     }
 
-    /// A second loop goes on where the first left off. Never waits.
+    /// With these, a second loop goes on where the first left off. Only the iterator waits.
     Iterator begin() { return Iterator(shared()); }
     [[nodiscard]] std::default_sentinel_t end() const noexcept { return {}; }
 

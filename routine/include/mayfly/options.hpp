@@ -9,6 +9,7 @@ namespace mayfly {
 /// Unique in the process. A thread's own stack has id 0.
 using RoutineId = std::uint64_t;
 
+/// How to make a routine. Each member may be left out.
 struct Options {
     /// Shown in reports. It is copied.
     std::string_view name{};  // NOLINT(*-redundant-member-init): lets callers omit it without a warning
@@ -16,6 +17,7 @@ struct Options {
     std::size_t stack_size = 0;
 };
 
+/// Where a routine is in its life.
 enum class RoutineState : std::uint8_t {
     created,    ///< not started, and not queued
     ready,      ///< in the due-now lane
@@ -26,7 +28,7 @@ enum class RoutineState : std::uint8_t {
     failed,     ///< ended by an exception
 };
 
-/// The state's name as it is spelled above.
+/// The state's name as it is spelled above. Never waits.
 [[nodiscard]] std::string_view to_string(RoutineState state) noexcept;
 
 }  // namespace mayfly

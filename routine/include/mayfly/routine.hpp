@@ -69,12 +69,13 @@ public:
     /// Waits until the routine has ended, and rethrows its exception unless `resume()` already did.
     void join();
 
+    /// None of these waits.
     [[nodiscard]] RoutineId id() const { return control_.checked().id; }
     [[nodiscard]] std::string_view name() const { return control_.checked().name(); }
     [[nodiscard]] State state() const { return control_.checked().state; }
-    /// Whether it is finished or failed.
+    /// Whether it is finished or failed. Never waits.
     [[nodiscard]] bool done() const { return control_.checked().ended(); }
-    /// Whether the handle holds a routine.
+    /// Whether the handle holds a routine. Never waits.
     explicit operator bool() const noexcept { return static_cast<bool>(control_); }
 
 private:

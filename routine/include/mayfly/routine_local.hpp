@@ -35,7 +35,7 @@ public:
 
     ~RoutineLocal() { reset(); }
 
-    /// The running routine's value. Waits only if making it does.
+    /// These give the running routine's value. They wait only if making it does.
     T& get() {
         void* value = detail::find_local(key_);
         if (value == nullptr) value = detail::add_local(key_, (*static_cast<Make*>(key_.get()))());
@@ -44,9 +44,9 @@ public:
     T& operator*() { return get(); }
     T* operator->() { return std::addressof(get()); }
 
-    /// Whether the running routine has a value yet.
+    /// Whether the running routine has a value yet. Never waits.
     [[nodiscard]] bool has_value() const noexcept { return detail::find_local(key_) != nullptr; }
-    /// Destroys the running routine's value.
+    /// Destroys the running routine's value. Waits only if its destructor does.
     void reset() noexcept { detail::erase_local(key_); }
 
 private:

@@ -30,6 +30,7 @@ public:
         detail::wait_for_end(*child, Deadline::never());
     }
 
+    /// Neither of these waits.
     [[nodiscard]] bool done() const noexcept { return !control_ || control_->ended(); }
     [[nodiscard]] RoutineId id() const { return control_.checked().id; }
 
@@ -99,7 +100,7 @@ private:
     bool cancelled_from_outside_ = false;
 };
 
-/// Calls `body`, and returns when it and all its children have ended. A failure cancels the rest and is then
+/// Calls `body`, and waits until it and all its children have ended. A failure cancels the rest and is then
 /// rethrown; further failures go to the error handler.
 template <std::invocable<Scope&> F>
     requires std::is_void_v<std::invoke_result_t<F, Scope&>>

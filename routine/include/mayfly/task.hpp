@@ -78,14 +78,16 @@ public:
         if (control_) control_->request_cancel();
     }
 
-    /// Lets the task run on alone and empties the handle. Its exception goes to the error handler.
+    /// Lets the task run on alone and empties the handle. Its exception goes to the error handler. Never
+    /// waits.
     void detach() noexcept { const detail::Ref<detail::TaskControl<T>> dropped = std::move(control_); }
 
+    /// None of these waits.
     [[nodiscard]] bool done() const noexcept { return !control_ || control_->ended(); }
     [[nodiscard]] RoutineId id() const { return control_.checked().id; }
     [[nodiscard]] std::string_view name() const { return control_.checked().name(); }
     [[nodiscard]] RoutineState state() const { return control_.checked().state; }
-    /// Whether the handle holds a task.
+    /// Whether the handle holds a task. Never waits.
     explicit operator bool() const noexcept { return static_cast<bool>(control_); }
 
     /// For the library's own adapters.

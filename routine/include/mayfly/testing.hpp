@@ -25,6 +25,7 @@ public:
     using std::runtime_error::runtime_error;
 };
 
+/// Which seeds `explore` tries.
 struct Exploration {
     /// Seeds from 1 up to this are tried.
     int runs = 100;
@@ -56,7 +57,7 @@ std::invoke_result_t<F&> run(F test) {
 
 /// `run`s the test once for each seed, under a `VirtualClock`, with the ready routines taking turns in an
 /// order that the seed decides. At the first exception, prints the seed to stderr and rethrows. The test may
-/// take the seed.
+/// take the seed. It blocks the thread, as `run` does.
 template <class F>
     requires std::invocable<F&> || std::invocable<F&, std::uint64_t>
 void explore(F test, const Exploration& settings = {}) {

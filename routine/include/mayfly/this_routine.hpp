@@ -16,14 +16,14 @@ void suspend(Control& self);
 
 namespace this_routine {
 
-/// Goes to the back of the due-now lane. Throws `Cancelled`.
+/// Goes to the back of the due-now lane, and waits for its turn. Throws `Cancelled`.
 [[gnu::always_inline]] inline void yield() {
     detail::Control& self = detail::running();
     detail::yield(self);
     self.check_cancelled();
 }
 
-/// Stops until somebody calls `resume()`. Only in a `Routine`. Throws `Cancelled`.
+/// Waits until somebody calls `resume()`. Only in a `Routine`. Throws `Cancelled`.
 [[gnu::always_inline]] inline void suspend() {
     detail::Control& self = detail::running();
     if (self.kind != detail::Kind::routine) {

@@ -36,16 +36,16 @@ public:
     /// was cancelled. Never waits.
     void restart();
 
-    /// `restart()` with a new delay or period.
+    /// `restart()` with a new delay or period. Never waits.
     template <Duration D>
     void restart(D span) {
         restart_with(detail::to_nanoseconds(span));
     }
 
-    /// Whether a call is yet to begin.
+    /// Whether a call is yet to begin. Never waits.
     [[nodiscard]] bool pending() const noexcept;
 
-    /// Lets the timer go on alone and empties the handle. `shutdown()` still cancels it.
+    /// Lets the timer go on alone and empties the handle. `shutdown()` still cancels it. Never waits.
     void detach();
 
 private:

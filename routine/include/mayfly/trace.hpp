@@ -21,7 +21,7 @@ public:
     /// Finishes the trace, and reports a failure to write on stderr. The end of the thread does the same.
     ~Trace();
 
-    /// Stops recording and writes the file, which holds the thread meanwhile. Throws `std::system_error`.
+    /// Stops recording and writes the file, which blocks the thread meanwhile. Throws `std::system_error`.
     /// Calling it again does nothing.
     void finish();
 

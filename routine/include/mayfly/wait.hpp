@@ -18,6 +18,7 @@ void describe_layout_for_debugger() noexcept;
 /// Lets a primitive name the routines that its waiters are held up by, for dumps and `Deadlock`.
 class Holders {
 public:
+    /// Must not wait.
     [[nodiscard]] virtual std::vector<RoutineId> holders() const = 0;
 
 protected:
@@ -55,6 +56,7 @@ public:
         return false;
     }
 
+    /// These give what the wait was made with. Neither waits.
     [[nodiscard]] const char* what() const noexcept { return what_; }
     [[nodiscard]] const Holders* holders() const noexcept { return holders_; }
 
@@ -136,13 +138,15 @@ template <class Record, std::predicate Ready>
     return detail::begin_call({detail::is_same, &queue}, ready);
 }
 
-/// The same for a call that depends on nothing that could be destroyed meanwhile.
+/// The same for a call that depends on nothing that could be destroyed meanwhile. It too may wait for its
+/// turn.
 template <std::predicate Ready>
 [[gnu::always_inline]] inline bool ready_now(Ready&& ready) {  // NOLINT(*-std-forward): called twice
     return detail::begin_call({detail::is_same, nullptr}, ready);
 }
 
-/// `ready_now` for a call that is always ready. Lets a long computation be cancelled and share the thread.
+/// `ready_now` for a call that is always ready. Lets a long computation be cancelled and share the thread. It
+/// may wait for its turn.
 inline void checkpoint() {
     ready_now([] { return true; });
 }

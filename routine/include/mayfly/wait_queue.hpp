@@ -23,7 +23,7 @@ class Scheduler;
 /// The part of a `Clause` that does not depend on its record.
 class ClauseLink : Pinned {
 public:
-    /// Whether this clause is the one that ended the wait.
+    /// Whether this clause is the one that ended the wait. Never waits.
     [[nodiscard]] bool fired() const noexcept;
 
 protected:
@@ -55,6 +55,7 @@ public:
         if (!empty() || here.yielding_calls != 0) break_all();
     }
 
+    /// Neither of these waits.
     [[nodiscard]] bool empty() const noexcept { return clauses_.empty(); }
     [[nodiscard]] std::size_t size() const noexcept { return size_; }
 

@@ -14,8 +14,8 @@ public:
     /// Names nothing.
     Waker() = default;
 
-    /// Whether the wait is still open to this waker, so that what its routine lent out is still there.
-    /// Throws `UsageError` on another thread.
+    /// Whether the wait is still open to this waker, so that what its routine lent out is still there. Throws
+    /// `UsageError` on another thread. Never waits.
     [[nodiscard]] bool pending() const;
 
     /// Fires the clause. If the wait has ended, does nothing and returns false. Never waits.
@@ -37,7 +37,9 @@ public:
     explicit WakerClause(Wait& wait);
     ~WakerClause();
 
+    /// What fires this clause. Never waits.
     [[nodiscard]] Waker waker() const noexcept { return waker_; }
+    /// Whether this clause is the one that ended the wait. Never waits.
     [[nodiscard]] bool fired() const noexcept { return clause_.fired(); }
 
 private:

@@ -29,7 +29,7 @@ struct Stall {
     /// At least this long.
     Clock::duration held{};
 
-    /// The default report.
+    /// The default report. Never waits.
     [[nodiscard]] std::string to_string() const;
 };
 

@@ -21,6 +21,7 @@ public:
     ChannelClosed() : std::runtime_error("mayfly: cannot send: the channel is closed") {}
 };
 
+/// How a timed or `try_` call went.
 enum class ChannelStatus : std::uint8_t {
     ok,
     not_ready,  ///< nothing yet: it would have had to wait, or the deadline passed
@@ -33,6 +34,7 @@ struct [[nodiscard]] Received {
     std::optional<T> value;
     ChannelStatus status = ChannelStatus::not_ready;
 
+    /// Whether there is a value. Never waits.
     explicit operator bool() const noexcept { return value.has_value(); }
 };
 
@@ -122,13 +124,14 @@ public:
         closed_ = true;
     }
 
+    /// None of these waits.
     [[nodiscard]] bool closed() const noexcept { return closed_; }
     [[nodiscard]] std::size_t size() const noexcept { return buffer_.size(); }
     [[nodiscard]] std::size_t capacity() const noexcept { return capacity_; }
 
     using Iterator = detail::ChannelIterator<Channel, T>;
 
-    /// A range-for receives until the channel is closed and drained. Never waits.
+    /// With these, a range-for receives until the channel is closed and drained. Only the iterator waits.
     Iterator begin() noexcept { return Iterator(*this); }
     [[nodiscard]] std::default_sentinel_t end() const noexcept { return {}; }
 

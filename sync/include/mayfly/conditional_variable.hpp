@@ -10,6 +10,7 @@
 
 namespace mayfly {
 
+/// A lock that a wait can release and take back, such as a `Mutex` or a `std::unique_lock`.
 template <class T>
 concept Lockable = requires(T& lock) {
     lock.lock();
@@ -24,7 +25,7 @@ public:
     void notify_one() { waiters_.wake_one(); }
     /// Wakes every routine that waits now. Never waits.
     void notify_all() { waiters_.wake_all(); }
-    /// The number of routines that a notify could wake.
+    /// The number of routines that a notify could wake. Never waits.
     [[nodiscard]] std::size_t waiters() const noexcept { return waiters_.size(); }
 
     /// Waits for a notify.

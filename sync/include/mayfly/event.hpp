@@ -13,13 +13,14 @@ public:
         waiters_.wake_all();
         set_ = true;
     }
+    /// Neither of these waits.
     void reset() noexcept { set_ = false; }
     [[nodiscard]] bool is_set() const noexcept { return set_; }
 
     /// Waits until the event is set.
     void wait() { wait_until(Deadline::never()); }
 
-    /// False if the deadline comes first.
+    /// Waits until the event is set; false if the deadline comes first.
     bool wait_until(Deadline deadline) { return wait_as("Event", deadline); }
 
     template <Duration D>

@@ -64,7 +64,7 @@ public:
     /// Waits until `get()` would not.
     void wait() { wait_until(Deadline::never()); }
 
-    /// False if the deadline comes first.
+    /// `wait()`, but false if the deadline comes first.
     bool wait_until(Deadline deadline) { return state()->settled.wait_as("Future", deadline); }
 
     template <Duration D>
@@ -72,7 +72,9 @@ public:
         return wait_until(Deadline::after(span));
     }
 
+    /// Whether `get()` would return or throw at once. Never waits.
     [[nodiscard]] bool ready() const { return state()->settled.is_set(); }
+    /// False for an empty future. Never waits.
     [[nodiscard]] bool valid() const noexcept { return state_ != nullptr; }
 
     /// For the library's own adapters.

@@ -22,6 +22,7 @@ public:
         count_ -= count;
     }
 
+    /// What is left to count down. Never waits.
     [[nodiscard]] std::ptrdiff_t count() const noexcept { return count_; }
     /// Whether the count is zero. Never waits.
     [[nodiscard]] bool try_wait() const noexcept { return count_ == 0; }
@@ -29,7 +30,7 @@ public:
     /// Waits until the count is zero.
     void wait() { wait_until(Deadline::never()); }
 
-    /// False if the deadline comes first.
+    /// Waits until the count is zero; false if the deadline comes first.
     bool wait_until(Deadline deadline) { return open_.wait_as("Latch", deadline); }
 
     template <Duration D>

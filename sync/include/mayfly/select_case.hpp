@@ -29,7 +29,7 @@ concept SelectCase = requires(C& each, Wait& wait) {
 };
 
 /// Base of a case that waits in one `WaitQueue`. A subclass adds `ready`, `take` and `finish`, and, if its
-/// record is not empty, an `enlist` that passes the record to this one.
+/// record is not empty, an `enlist` that passes the record to this one. Nothing here waits.
 template <std::movable Record = NoRecord>
 class QueueCase {
 public:
@@ -78,6 +78,7 @@ public:
         requires(!std::same_as<C, AnyCase>) && SelectCase<C> && std::move_constructible<C>
     AnyCase(C each) : held_(std::make_unique<Held<C>>(std::move(each))) {}
 
+    /// These pass the calls of `SelectCase` on. Only `finish` can wait.
     bool ready() { return held_->ready(); }
     void take() { held_->take(); }
     Deadline enlist(Wait& wait) { return held_->enlist(wait); }

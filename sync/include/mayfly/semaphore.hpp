@@ -45,6 +45,7 @@ public:
         permits_ += count;
     }
 
+    /// The number of free permits. Never waits.
     [[nodiscard]] std::ptrdiff_t available() const noexcept { return permits_; }
 
 private:

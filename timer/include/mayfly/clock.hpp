@@ -22,6 +22,7 @@ struct Clock {
     using time_point = std::chrono::steady_clock::time_point;
     static constexpr bool is_steady = true;
 
+    /// Never waits.
     [[nodiscard]] static time_point now() noexcept;
 };
 
@@ -60,7 +61,8 @@ constexpr Clock::time_point saturating_add(Clock::time_point time, Clock::durati
 }  // namespace detail
 
 /// When a wait gives up. Any `std::chrono` time point converts to one; that of another clock is read against
-/// its own clock once, at the conversion. A time too far off to represent becomes `never()`.
+/// its own clock once, at the conversion. A time too far off to represent becomes `never()`. Nothing here
+/// waits.
 class Deadline {
 public:
     template <class OtherClock, Duration D>

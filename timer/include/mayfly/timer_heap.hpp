@@ -15,6 +15,7 @@ namespace mayfly {
 class TimerHeap;
 
 /// An intrusive event. It is idle, armed (in a heap, at a deadline) or due (in that heap's due-now lane).
+/// Nothing here waits.
 class TimerEvent : detail::Pinned {
 public:
     TimerEvent() noexcept {}  // NOLINT(*-member-init, *-equals-default): the rest is set on queueing

@@ -15,6 +15,7 @@
 
 namespace mayfly {
 
+/// The type of `use_routine`.
 struct UseRoutine {};
 
 /// An Asio completion token: the operation waits, and returns what its handler would get. A leading error

@@ -31,6 +31,7 @@ public:
     }
     // NOLINTEND(*-noexcept-move-constructor)
 
+    /// These wait for a value, unless one has been received and not yet stepped over.
     T& operator*() const { return *current(); }  // NOLINT(*-unchecked-optional-access)
     T* operator->() const { return std::addressof(**this); }
     ChannelIterator& operator++() {
@@ -38,6 +39,7 @@ public:
         return *this;
     }
     void operator++(int) { ++*this; }
+    /// Whether the channel is closed and drained. Waits for a value to find out.
     [[gnu::always_inline]] bool operator==(std::default_sentinel_t /*end*/) const {
         if (!value_) channel_->receive_into(value_, Deadline::never());
         return !value_;
