@@ -5,6 +5,7 @@ import re
 import sys
 from html import escape
 
+TITLE = "Each peer's cost as a multiple of mayfly's. Right of the dark line, mayfly costs less."
 OURS = "mayfly static"
 # Each peer's column, with its name, colour and mark. The marks differ for those who cannot tell the colours apart.
 PEERS = {
@@ -50,7 +51,7 @@ def main(rows: list[Row]) -> None:
     size = f'width="{LEFT + WIDTH + 30}" height="{bottom + 32}"'
     print(f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="12" fill="#222">')
     print(f'<rect {size} rx="8" fill="white"/>')  # so that it reads the same on a dark page
-    print(text(16, 26, "Each peer's cost as a multiple of mayfly's. Right of the dark line, mayfly costs less.", weight="bold"))
+    print(text(16, 26, TITLE, weight="bold"))
     for place, (peer, (name, *_)) in enumerate(PEERS.items()):
         print(mark(LEFT + 6 + 130 * place, 50, peer), text(LEFT + 18 + 130 * place, 54, name))
     for place, row in enumerate(rows):

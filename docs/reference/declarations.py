@@ -107,7 +107,8 @@ class Index:
         with tempfile.TemporaryDirectory() as work:
             settings = DOXYFILE + "".join(f'INPUT += "{folder}"\n' for folder in folders)
             subprocess.run(["doxygen", "-"], input=settings, cwd=work, text=True, capture_output=True, check=True)
-            found = (each for file in Path(work, "xml").glob("*.xml") for each in ElementTree.parse(file).iter("compounddef"))
+            trees = map(ElementTree.parse, Path(work, "xml").glob("*.xml"))
+            found = (each for tree in trees for each in tree.iter("compounddef"))
             self.compounds = {each.findtext("compoundname", ""): each for each in found}
 
     def public(self) -> Iterator[Declaration]:

@@ -23,8 +23,8 @@ INTRODUCTION = """\
 # Reference
 
 Every public declaration with its contract, in namespace `mayfly`. `<mayfly/mayfly.hpp>` includes all but `hook.hpp` and
-`hosts/`. Overloads, and `_for` and `_until` forms, share the contract above them. A call that can wait can throw
-`Cancelled`.
+`hosts/`; a header in `detail/` comes with those that need it. Overloads, and `_for` and `_until` forms, share the
+contract above them. A call that can wait can throw `Cancelled`, unless it is shielded.
 
 `docs/reference/make.py` writes these pages from the headers.
 """

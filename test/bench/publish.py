@@ -7,7 +7,8 @@ from pathlib import Path
 
 DOCS = Path(__file__).resolve().parents[2] / "docs"
 PAGE = DOCS / "benchmarks.md"
-FIGURES = re.compile(r"(?<=<!-- \./dev bench --publish: start -->\n).*(?=<!-- \./dev bench --publish: end -->)", re.DOTALL)
+MARKER = r"<!-- \./dev bench --publish: {} -->"
+FIGURES = re.compile(f"(?<={MARKER.format('start')}\n).*(?={MARKER.format('end')})", re.DOTALL)
 
 
 def publish(output: str) -> None:
