@@ -106,11 +106,17 @@ public:
     Iterator begin() { return Iterator(shared()); }
     [[nodiscard]] std::default_sentinel_t end() const noexcept { return {}; }
 
-    /// The next item, or nothing at the end. Can wait. If that is cancelled, the next call gets the item.
+    /// The next item, or nothing at the end. Can wait. If that is cancelled, or moving the item throws, the
+    /// next call gets the item.
     std::optional<T> next() {
         Shared& state = shared();
         if (!advance(state)) return std::nullopt;
-        return std::move(state.item);
+        try {
+            return std::move(state.item);
+        } catch (...) {
+            state.asked = true;
+            throw;
+        }
     }
 
 private:

@@ -27,7 +27,10 @@ namespace this_routine {
 [[gnu::always_inline]] inline void suspend() {
     detail::Control& self = detail::running();
     if (self.kind != detail::Kind::routine) {
-        detail::misuse("suspend() outside a Routine: nobody could resume it; use yield() or a wait");
+        detail::misuse(
+            self.kind == detail::Kind::generator
+                ? "suspend() inside a Generator, whose reader expects an item; call its Yield, or wait"
+                : "suspend() outside a Routine: nobody could resume it; use yield() or a wait");
     }
     detail::suspend(self);
     self.check_cancelled();

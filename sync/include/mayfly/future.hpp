@@ -119,7 +119,7 @@ public:
 
     template <std::convertible_to<T> U = T>
     void set_value(U&& value) {
-        unsettled().result.fill([&]() -> T { return std::forward<U>(value); });
+        unsettled().result.set(std::forward<U>(value));
         state_->settled.set();
     }
 

@@ -17,7 +17,9 @@
 
 namespace mayfly {
 
-/// Receives. The handler gets nothing once the channel is closed and drained. Making it never waits.
+/// Receives. The handler gets nothing once the channel is closed and drained. If `T`'s move can throw, take
+/// `std::optional<T>&&`, or keep the case: a value that fails to move into the handler may be left in it.
+/// Making it never waits.
 template <class T, std::invocable<std::optional<T>> Handler>
 [[nodiscard]] auto on_receive(Channel<T>& channel, Handler handler) {
     return detail::ReceiveCase<T, Handler>(channel, std::move(handler));

@@ -12,6 +12,7 @@
 #include "support/actions.hpp"
 #include "support/catch.hpp"
 #include "support/failures.hpp"
+#include "support/fragile.hpp"
 #include "support/fresh_thread.hpp"
 
 using namespace mayfly;
@@ -56,6 +57,23 @@ TEST_CASE("a generator yields from any call depth, and stays at its end") {
     CHECK(collect(tree) == collect(std::views::iota(0, 100)));
     CHECK(collect(tree).empty());
     CHECK_FALSE(tree.next());
+}
+
+TEST_CASE("an item whose move out of next() throws comes with the next call") {
+    int fuse = 0;
+    Generator<Fragile> items([&](auto& yield) {
+        for (const int number : {1, 2}) yield(Fragile(number, fuse));
+    });
+    fuse = 2;
+    CHECK_THROWS_WITH(items.next(), "the move failed");
+    CHECK(items.next()->number == 1);
+    CHECK(items.next()->number == 2);
+    CHECK_FALSE(items.next());
+}
+
+TEST_CASE("suspend() in a generator's body is refused, with the way out") {
+    Generator<int> items([](auto& /*yield*/) { this_routine::suspend(); });
+    CHECK_THROWS_SAYING(items.next(), UsageError, "inside a Generator");
 }
 
 TEST_CASE("a generator composes with views, and with other generators") {

@@ -9,6 +9,7 @@
 
 #include "support/actions.hpp"
 #include "support/catch.hpp"
+#include "support/fragile.hpp"
 #include "support/fresh_thread.hpp"
 
 using namespace mayfly;
@@ -20,18 +21,6 @@ using Box = std::unique_ptr<int>;
 using Numbers = std::vector<int>;
 
 Box box(int number) { return std::make_unique<int>(number); }
-
-/// It has no default constructor, copy or assignment, and its move throws when the fuse burns down to zero.
-struct Fragile {
-    Fragile(int number, int& fuse) : number(number), fuse(fuse) {}
-    Fragile(Fragile&& other) : number(other.number), fuse(other.fuse) {  // NOLINT(*-noexcept-move-*)
-        if (--fuse == 0) fail_with("the move failed");
-        other.number = -1;
-    }
-
-    int number;
-    int& fuse;
-};
 
 enum class Form : std::uint8_t { plain, timed, trying };
 
@@ -219,13 +208,7 @@ TEST_CASE("a partner that times out while a call serves the loop is not met") {
 TEST_CASE("whichever move throws, each value still arrives once and in order") {
     const int capacity = GENERATE(0, 1, 3);
     const bool receiver_first = GENERATE(false, true);
-    const auto retry = [](auto step) {
-        try {
-            step();
-        } catch (const std::runtime_error&) {
-            step();
-        }
-    };
+    const int way = GENERATE(0, 1, 2);
     for (int failing_move = 1; failing_move <= 8; ++failing_move) {
         int fuse = failing_move;
         Channel<Fragile> channel(capacity);
@@ -237,11 +220,30 @@ TEST_CASE("whichever move throws, each value still arrives once and in order") {
             }
         });
         if (!receiver_first) settle();
-        while (received.size() < 8) retry([&] { received.push_back(channel.receive()->number); });
+        const auto note = [&](std::optional<Fragile>&& value) { received.push_back(value->number); };
+        auto kept = on_receive(channel, [&](std::optional<Fragile> value) { note(std::move(value)); });
+        const std::array<std::function<void()>, 3> ways{[&] { note(channel.receive()); },
+                                                        [&] { select(on_receive(channel, note)); },
+                                                        [&] { select(kept); }};
+        while (received.size() < 8) retry(ways.at(way));
         sender.join();
         CHECK(fuse <= 0);
         CHECK(received == Numbers{0, 1, 2, 3, 4, 5, 6, 7});
     }
+}
+
+TEST_CASE("a value that fails to move into a select's handler stays in the channel") {
+    int fuse = 0;
+    Channel<Fragile> channel(1);
+    channel.send(Fragile(7, fuse));
+    int number = 0;
+    const auto by_value = [&](std::optional<Fragile> value) { number = value->number; };
+    fuse = 1;
+    CHECK_THROWS_WITH(select(on_receive(channel, by_value)), "the move failed");
+    fuse = 2;
+    select(on_receive(channel, by_value));
+    CHECK(number == 7);
+    CHECK(channel.size() == 0);
 }
 
 TEST_CASE("a channel is a range that gives up only the values that are read") {

@@ -7,6 +7,7 @@
 
 #include "support/actions.hpp"
 #include "support/catch.hpp"
+#include "support/fragile.hpp"
 
 using namespace mayfly;
 using namespace support;
@@ -169,4 +170,19 @@ TEST_CASE("a value that cannot be made leaves the promise open") {
     CHECK_THROWS_WITH(promise.set_value(Unmakeable()), "no value");
     promise.set_value(7);
     CHECK(promise.get_future().get() == 7);
+}
+
+TEST_CASE("whichever move throws, a future's or a task's value can still be had") {
+    int fuse = GENERATE(1, 2, 3, 4);
+    Promise<Fragile> promise;
+    auto future = promise.get_future();
+    Fragile value(7, fuse);
+    retry([&] { promise.set_value(std::move(value)); });
+    CHECK(retry([&] { return future.get().number; }) == 7);
+
+    int later = 0;
+    auto task = spawn([&] { return Fragile(8, later); });
+    task.wait();
+    later = GENERATE(1, 2);
+    CHECK(retry([&] { return task.join().number; }) == 8);
 }

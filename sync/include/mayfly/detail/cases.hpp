@@ -1,6 +1,7 @@
 #pragma once
 
 #include <concepts>
+#include <functional>
 #include <optional>
 #include <type_traits>
 #include <utility>
@@ -10,6 +11,19 @@
 
 namespace mayfly::detail {
 
+template <class Value, class Parameter>
+Parameter parameter_of(const std::function<Value(Parameter)>& handler);
+
+/// Whether making the handler's parameter is a move that can throw. A `T` that anything converts to is left
+/// out, because it would take the conversion in `ReceiveCase` for a value.
+template <class Handler, class T>
+concept TakesByThrowingMove = !std::is_nothrow_move_constructible_v<T> && !std::is_convertible_v<Pinned, T> &&
+                              requires(Handler handler) {
+                                  {
+                                      detail::parameter_of(std::function(std::move(handler)))
+                                  } -> std::same_as<std::optional<T>>;
+                              };
+
 template <class T, std::invocable<std::optional<T>> Handler>
 class ReceiveCase : public QueueCase<std::optional<T>*> {
 public:
@@ -18,25 +32,51 @@ public:
           channel_(&channel),
           handler_(std::move(handler)) {}
 
-    bool ready() { return CaseAccess::can_receive(*channel_); }
+    bool ready() { return (careful && value_) || CaseAccess::can_receive(*channel_); }
     void take() {
         this->refuse_second_select();
-        CaseAccess::take(*channel_, value_);
+        if constexpr (careful) {
+            in_channel_ = !value_;
+        } else {
+            CaseAccess::take(*channel_, value_);
+        }
     }
     Deadline enlist(Wait& wait) { return ReceiveCase::QueueCase::enlist(wait, &value_); }
 
     void finish() {
-        const std::unique_ptr<std::optional<T>, Reset> value(&value_);
-        handler_(std::move(*value));
+        if constexpr (careful) {
+            handler_(Delivery{*this});
+        } else {
+            const std::unique_ptr<std::optional<T>, Reset> value(&value_);
+            handler_(std::move(*value));
+        }
     }
 
 private:
+    static constexpr bool careful = TakesByThrowingMove<Handler, T>;
+
+    /// Moves the value straight into the handler's parameter. If that throws, the value stays where it was.
+    struct Delivery {
+        operator std::optional<T>() const {
+            std::optional<T> parameter;
+            if (std::exchange(from.in_channel_, false)) {
+                CaseAccess::take(*from.channel_, parameter);
+            } else if (from.value_) {
+                parameter.emplace(std::move(*from.value_));
+                from.value_.reset();
+            }
+            return parameter;
+        }
+        ReceiveCase& from;
+    };
+
     struct Reset {
         void operator()(std::optional<T>* value) const noexcept { value->reset(); }
     };
 
     Channel<T>* channel_;
     std::optional<T> value_;
+    bool in_channel_ = false;  // the case has happened, and `Delivery` is to do the taking
     Handler handler_;
 };
 
