@@ -58,23 +58,28 @@ public:
 };
 
 /// The state of one `call_once`.
-class OnceFlag {
+class OnceFlag : Mutex {
+public:
+    constexpr OnceFlag() noexcept : Mutex("call_once") {}
+
+private:
     template <class F, class... Args>
         requires std::invocable<F, Args...>
     friend void call_once(OnceFlag& flag, F&& callable, Args&&... args);
 
-    Mutex mutex_;
     WaitQueue<> alive_;  // only for `ready_now`
     bool done_ = false;
 };
 
 /// Calls `callable` unless a call with this flag has returned. Waits while another is in progress; if that
-/// one throws or is cancelled, the next caller tries.
+/// one throws or is cancelled, the next caller tries. A call from inside `callable` throws `UsageError`.
 template <class F, class... Args>
     requires std::invocable<F, Args...>
 void call_once(OnceFlag& flag, F&& callable, Args&&... args) {
     if (ready_now(flag.alive_, [&] { return flag.done_; })) return;
-    const std::lock_guard guard(flag.mutex_);
+    if (flag.lock_.caller_is_writer())
+        detail::misuse("call_once was called again from inside its own callable, and would wait for itself");
+    const std::lock_guard<Mutex> guard(flag);
     if (flag.done_) return;
     std::invoke(std::forward<F>(callable), std::forward<Args>(args)...);
     flag.done_ = true;

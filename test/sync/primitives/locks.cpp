@@ -265,7 +265,8 @@ TEST_CASE("call_once runs once, while the other callers wait") {
 TEST_CASE("after a call_once that throws, recurses or is cancelled, the next caller tries") {
     OnceFlag flag;
     CHECK_THROWS_WITH(call_once(flag, fail_with, "first"), "first");
-    CHECK_THROWS_AS(call_once(flag, [&] { call_once(flag, [] {}); }), UsageError);
+    CHECK_THROWS_SAYING(call_once(flag, [&] { call_once(flag, [] {}); }), UsageError,
+                        "inside its own callable");
     auto stuck = spawn([&] { call_once(flag, wait_for_ever); });
     settle();
     bool ran = false;

@@ -22,9 +22,10 @@ public:
     }
 
     bool try_lock();
+    [[nodiscard]] bool caller_is_writer() const noexcept { return writer_ == this_routine::id(); }
 
     void unlock() {
-        if (writer_ != this_routine::id()) misuse("cannot unlock a mutex that this routine does not hold");
+        if (!caller_is_writer()) misuse("cannot unlock a mutex that this routine does not hold");
         if (tickets_.empty()) [[likely]] {
             writer_ = nobody;
         } else {
