@@ -293,3 +293,20 @@ TEST_CASE("a call that yields for fairness outlasts its stream, reader or writer
         {.runs = 40});
     CHECK(interrupted > 0);
 }
+
+TEST_CASE("a call with no bytes to move notices a cancel and a closed stream like any other") {
+    UnixStream stream = UnixStream::pair().first;
+    const std::array<std::string_view, 2> no_pieces{};
+    std::size_t moved = 0;
+    const std::vector<std::function<void()>> calls{
+        [&] { moved += stream.read_some({}); }, [&] { stream.read_exact({}); },
+        [&] { moved += stream.write_some(""); }, [&] { stream.write_all(""); },
+        [&] { stream.write_all(no_pieces); }};
+    for (const auto& call : calls) {
+        CHECK_NOTHROW(call());
+        CHECK_THROWS_AS(with_timeout(0s, call), TimedOut);
+    }
+    CHECK(moved == 0);
+    stream.close();
+    for (const auto& call : calls) CHECK(error_of(call).code() == std::errc::bad_file_descriptor);
+}
