@@ -24,23 +24,42 @@ bool Region::reaches(const Control& routine, const Region* region) noexcept {
 
 void Region::cancel() noexcept {
     cancelled_ = true;
-    routine_.may_be_cancelled = true;
-    routine_.interrupt();
+    routine_->may_be_cancelled = true;
+    routine_->interrupt();
 }
 
-bool Region::alone_cancelled() const noexcept { return cancelled_ && !reaches(routine_, outer_); }
+bool Region::alone_cancelled() const noexcept { return cancelled_ && !reaches(*routine_, outer_); }
 
 void Region::leave() noexcept {
-    routine_.may_be_cancelled = routine_.cancel_requested;
-    for (Region** link = &routine_.region; *link != nullptr;) {
+    if (routine_ == nullptr) return;
+    routine_->may_be_cancelled = routine_->cancel_requested;
+    for (Region** link = &routine_->region; *link != nullptr;) {
         if (*link == this) {
             *link = outer_;
         } else {
-            routine_.may_be_cancelled |= (*link)->cancelled_;
+            routine_->may_be_cancelled |= (*link)->cancelled_;
             link = &(*link)->outer_;
         }
     }
-    if (!routine_.may_be_cancelled) routine_.cancels_thrown = 0;
+    if (!routine_->may_be_cancelled) routine_->cancels_thrown = 0;
+    // A shield that somebody else destroys may have been all that held a cancel back.
+    if (shields_ && routine_ != here.running && Scheduler::is_here_or_abort(routine_->scheduler))
+        routine_->interrupt();
+}
+
+void Region::cut_loose(Control& routine) noexcept {
+    for (Region* each = std::exchange(routine.region, nullptr); each != nullptr; each = each->outer_) {
+        each->routine_ = nullptr;
+        each->cancelled_ = true;  // sends its destructor to `leave`
+    }
+    Failure failure = failure_of(routine);
+    failure.backtrace = {};
+    try {
+        misuse("a Shield outlived the routine that made it; make it a local variable");
+    } catch (...) {
+        failure.error = std::current_exception();
+    }
+    report(failure);
 }
 
 TimedRegion::TimedRegion(Deadline deadline) : Region(false) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <string>
 
 #include <mayfly/backtrace.hpp>
@@ -21,6 +22,7 @@ struct Extras {
     Backtrace throw_site;
     const void* inherited_error = nullptr;  // another routine's exception that this one rethrew
     Backtrace inherited_site;
+    std::shared_ptr<void> unclaimed;  // see `report_at_exit_unless_claimed`
     unsigned cooperative_guards = 0;  // see the libc hooks
 };
 

@@ -8,11 +8,13 @@
 #include "extras.hpp"
 #include "report.hpp"
 #include "scheduler.hpp"
+#include "thread_exit.hpp"
 
 namespace mayfly::detail {
 namespace {
 
 [[gnu::noinline]] void fail(Control& self) noexcept {
+    refuse_thread_exit();
     self.error = std::current_exception();
     keep_throw_site(self);
 }
@@ -29,6 +31,15 @@ void run_body(Control& self) noexcept {
     } catch (...) {
         fail(self);
     }
+}
+
+[[gnu::noinline]] void clear_leftovers(Control& self) noexcept {
+    if (self.extras != nullptr) {
+        // No exception is unwinding any more, so a cancel would come out of a destructor that waits.
+        const Shield shield;
+        self.extras->locals.clear();
+    }
+    if (self.region != nullptr) Region::cut_loose(self);
 }
 
 }  // namespace
@@ -92,10 +103,8 @@ void mayfly_run_routine() noexcept {
         report_failure(self);
         _exit(failed ? 1 : 0);
     }
-    if (self.extras != nullptr) [[unlikely]] {
-        // No exception is unwinding any more, so a cancel would come out of a destructor that waits.
-        const Shield shield;
-        self.extras->locals.clear();
+    if (self.extras != nullptr || self.region != nullptr) [[unlikely]] {
+        clear_leftovers(self);
     }
     if (self.kind != Kind::task || self.references == 1) self.conclude(self.references == 1);
     if (self.error != nullptr && self.references == 1) [[unlikely]] {

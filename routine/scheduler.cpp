@@ -6,7 +6,6 @@
 #include <cerrno>
 
 #include "report.hpp"
-#include "thread.hpp"
 
 namespace mayfly::detail {
 namespace {

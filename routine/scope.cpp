@@ -3,6 +3,7 @@
 #include "diagnostics/throw_site.hpp"
 #include "report.hpp"
 #include "scheduler.hpp"
+#include "thread_exit.hpp"
 
 namespace mayfly {
 namespace detail {
@@ -70,12 +71,9 @@ void Children::unwind() noexcept {
 }
 
 std::vector<RoutineId> Children::holders() const {
-    constexpr std::size_t most_named = 10;
     std::vector<RoutineId> ids;
-    for (const ChildControl& child : children_) {
-        if (ids.size() == most_named) break;
-        ids.push_back(child.id);
-    }
+    ids.reserve(size_);
+    for (const ChildControl& child : children_) ids.push_back(child.id);
     return ids;
 }
 
@@ -119,6 +117,7 @@ void Scope::failed(std::exception_ptr& error) noexcept {
 }
 
 void Scope::body_threw() noexcept {
+    detail::refuse_thread_exit();
     try {
         throw;
     } catch (const Cancelled&) {

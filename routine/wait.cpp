@@ -7,7 +7,6 @@
 #include "diagnostics/inspection.hpp"
 #include "report.hpp"
 #include "scheduler.hpp"
-#include "thread.hpp"
 
 namespace mayfly {
 

@@ -163,12 +163,10 @@ Lock::Readers& Lock::readers() {
 
 std::vector<RoutineId> Lock::holders() const {
     if (writer_ != nobody) return {writer_};
-    constexpr std::size_t most_named = 10;
     std::vector<RoutineId> ids;
     if (readers_ == nullptr) return ids;
     for (const auto& [routine, holding] : readers_->map) {
         if (holding) ids.push_back(routine);
-        if (ids.size() == std::min(reading_, most_named)) break;
     }
     std::ranges::sort(ids);
     return ids;

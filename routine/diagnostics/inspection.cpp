@@ -25,7 +25,23 @@ Backtrace backtrace_of(const Control& routine) {
     return capture.backtrace();
 }
 
-RoutineInfo info_of(const Control& routine, const Wait* wait, bool with_high_water) {
+/// Asks each primitive once, and keeps its first few holders: many waiters may be held up by many.
+class HolderLists {
+public:
+    const std::vector<RoutineId>& of(const Holders& primitive) {
+        constexpr std::size_t most_named = 10;
+        const auto [entry, is_new] = lists_.try_emplace(&primitive);
+        std::vector<RoutineId>& ids = entry->second;
+        if (is_new) ids = primitive.holders();
+        ids.resize(std::min(ids.size(), most_named));
+        return ids;
+    }
+
+private:
+    std::map<const Holders*, std::vector<RoutineId>> lists_;
+};
+
+RoutineInfo info_of(const Control& routine, const Wait* wait, HolderLists& holders, bool with_high_water) {
     RoutineInfo info;
     info.id = routine.id;
     info.name = routine.name();
@@ -38,7 +54,7 @@ RoutineInfo info_of(const Control& routine, const Wait* wait, bool with_high_wat
         info.state = RoutineState::waiting;
         info.waits_on = wait->what();
         info.has_deadline = routine.armed();
-        if (wait->holders() != nullptr) info.held_up_by = wait->holders()->holders();
+        if (wait->holders() != nullptr) info.held_up_by = holders.of(*wait->holders());
     }
     const Loan* lent = find_loan(&Loan::lender, routine);
     if (lent != nullptr && (info.state == RoutineState::running || info.state == RoutineState::ready)) {
@@ -69,7 +85,7 @@ std::string status_of(const RoutineInfo& routine) {
 }
 
 /// Routines that stand at one place: a line each for the first few, then the others' ids, and one backtrace.
-void describe(std::string& text, const std::vector<const RoutineInfo*>& group) {
+void describe(std::string& text, const std::vector<const RoutineInfo*>& group, std::string_view calls) {
     constexpr std::size_t most_named = 20;
     const auto out = std::back_inserter(text);
     const RoutineInfo& first = *group.front();
@@ -85,17 +101,18 @@ void describe(std::string& text, const std::vector<const RoutineInfo*>& group) {
         fmt::format_to(out, "  spawned at {}:{}\n", printable(first.spawned_at.file_name()),
                        first.spawned_at.line());
     }
-    text += first.backtrace.to_string();
+    text += calls;
 }
 
 }  // namespace
 
 std::vector<RoutineInfo> inspect(const Scheduler& scheduler, const Wait* ended_wait, bool with_high_water) {
     std::vector<RoutineInfo> all;
+    HolderLists holders;
     const auto add = [&](const Control& routine) {
         all.push_back(info_of(routine,
                               &routine == here.running && ended_wait != nullptr ? ended_wait : routine.wait,
-                              with_high_water));
+                              holders, with_high_water));
     };
     all.reserve(scheduler.live_routines + 1);
     add(*scheduler.thread_routine);
@@ -108,18 +125,22 @@ std::vector<RoutineInfo> inspect(const Scheduler& scheduler, const Wait* ended_w
 std::string dump(const Scheduler& scheduler, const Wait* ended_wait) {
     const auto all = inspect(scheduler, ended_wait, false);
     using Place =
-        std::tuple<const Backtrace&, RoutineState, std::string_view, std::uint_least32_t, std::string_view>;
+        std::tuple<std::string_view, RoutineState, std::string_view, std::uint_least32_t, std::string_view>;
     std::map<Place, std::size_t> index;
+    // By what is shown: the library's own frames differ with the way that each routine took to the switch.
+    std::map<Backtrace, std::string> shown;
     std::vector<std::vector<const RoutineInfo*>> groups;
     for (const RoutineInfo& routine : all) {
-        const Place place{routine.backtrace, routine.state, routine.waits_on, routine.spawned_at.line(),
+        const auto [calls, is_unseen] = shown.try_emplace(routine.backtrace);
+        if (is_unseen) calls->second = routine.backtrace.to_string();
+        const Place place{calls->second, routine.state, routine.waits_on, routine.spawned_at.line(),
                           routine.spawned_at.file_name()};
         const auto [entry, is_new] = index.try_emplace(place, groups.size());
         if (is_new) groups.emplace_back();
         groups[entry->second].push_back(&routine);
     }
     std::string text;
-    for (const auto& group : groups) describe(text, group);
+    for (const auto& group : groups) describe(text, group, shown.at(group.front()->backtrace));
     return text;
 }
 

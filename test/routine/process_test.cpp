@@ -164,6 +164,23 @@ TEST_CASE("exit on another thread destroys this one's globals safely") {
     CHECK((run.out + run.err).empty());
 }
 
+TEST_CASE("exit leaves a thread that waits on a static ThreadChannel waiting") {
+    CHECK(output_of("exit while a thread waits on a static channel") == "1\n");
+}
+
+TEST_CASE("pthread_exit in a routine or a scope aborts, and says why") {
+    const Outcome run = play(GENERATE("pthread_exit in a routine", "pthread_exit in a scope"));
+    CHECK(run.status == -SIGABRT);
+    CHECK_THAT(run.err, contains("mayfly: pthread_exit"));
+}
+
+TEST_CASE("a failure that outlasts its thread is either rethrown or printed at exit, once") {
+    const Outcome run = play("failures outlast their thread");
+    CHECK(run.out == "joined\nchild: 0\n");
+    CHECK_THAT(headlines(run.err),
+               Catch::Matchers::Matches("mayfly: routine [0-9]+ \"forgotten\" failed: \"forgotten\"\n"));
+}
+
 TEST_CASE("a global's destructor may still use routines") {
     CHECK(output_of("a global's destructor uses routines") == "slept\n");
 }

@@ -117,9 +117,9 @@ TEST_CASE("a result or failure outlasts its thread") {
     const Failures failures;
     CHECK(ended([] { return 7; }).join() == 7);
     CHECK_THROWS_WITH(ended(fail).join(), "boom");
-    // Its thread printed it on the way out, so dropping the handle does not report it again.
-    static_cast<void>(ended(fail));
     CHECK(failures.all.empty());
+    static_cast<void>(ended(fail));
+    CHECK(failures.messages() == Strings{"boom"});
 }
 
 TEST_CASE("a thread-local's destructor may use routines after the environment has gone") {

@@ -15,7 +15,8 @@ namespace mayfly {
 ///
 /// On a thread that has an environment a wait parks the routine and keeps the loop alive; any other thread
 /// blocks, and gets no environment. A value that was accepted arrives exactly once, and one that was not
-/// stays with the caller: a call that was served just as it timed out or was cancelled succeeds.
+/// stays with the caller: a call that was served just as it timed out or was cancelled succeeds. Destroying
+/// the last copy ends the calls that wait with `BrokenWait`.
 template <std::move_constructible T>
 class ThreadChannel {
 public:
@@ -26,7 +27,7 @@ public:
     template <std::integral Count>
     explicit ThreadChannel(Count capacity) {
         if (std::cmp_less(capacity, 0)) detail::misuse("a ThreadChannel's capacity cannot be negative");
-        state_ = std::make_shared<detail::ThreadChannelState<T>>(static_cast<std::size_t>(capacity));
+        state_ = detail::ThreadChannelState<T>::make(static_cast<std::size_t>(capacity));
     }
 
     // Moving copies, so that there is no empty channel.
@@ -86,11 +87,12 @@ public:
     [[nodiscard]] std::size_t size() const { return state_->size(); }
     [[nodiscard]] std::size_t capacity() const noexcept { return state_->capacity(); }
 
-    /// It counts as a copy of the channel.
+    /// It may outlive every copy of the channel. It then gives what is buffered, and throws `BrokenWait`
+    /// instead of waiting.
     class Iterator : public detail::ChannelIterator<detail::ThreadChannelState<T>, T> {
     public:
         explicit Iterator(const ThreadChannel& channel) noexcept
-            : Iterator::ChannelIterator(*channel.state_), state_(channel.state_) {}
+            : Iterator::ChannelIterator(*channel.state_), state_(channel.state_->shared_from_this()) {}
 
         /// Drops the current value, and waits for it first if nobody has looked at it.
         Iterator& operator++() {

@@ -14,14 +14,14 @@ namespace detail {
 class Region : Pinned {
 public:
     explicit Region(bool shields)
-        : routine_(running()),
-          outer_(std::exchange(routine_.region, this)),
+        : routine_(&running()),
+          outer_(std::exchange(routine_->region, this)),
           exceptions_at_entry_(shields ? 0 : std::uncaught_exceptions()),
           shields_(shields) {}
 
     ~Region() {
-        if (routine_.region == this && !cancelled_) [[likely]] {
-            routine_.region = outer_;
+        if (!cancelled_ && routine_ == here.running && routine_->region == this) [[likely]] {
+            routine_->region = outer_;
         } else {
             leave();
         }
@@ -31,15 +31,17 @@ public:
     [[nodiscard]] bool cancelled() const noexcept { return cancelled_; }
     /// Whether a `Cancelled` that has unwound to here is this region's and nobody else's.
     [[nodiscard]] bool alone_cancelled() const noexcept;
-    [[nodiscard]] Control& routine() const noexcept { return routine_; }
+    [[nodiscard]] Control& routine() const noexcept { return *routine_; }
 
     /// Whether a wait inside `region` throws `Cancelled`. A null region is the routine itself.
     [[nodiscard]] static bool reaches(const Control& routine, const Region* region) noexcept;
+    /// For a routine that has ended with shields left over: makes them harmless, and tells the error handler.
+    [[gnu::cold]] static void cut_loose(Control& routine) noexcept;
 
 private:
     void leave() noexcept;
 
-    Control& routine_;
+    Control* routine_;  // null once that has ended
     Region* outer_;
     int exceptions_at_entry_;
     bool shields_;
@@ -62,7 +64,7 @@ private:
 }  // namespace detail
 
 /// While it lives, cancellation from outside it is held back. A timeout begun inside it still fires.
-/// Make it a local variable.
+/// Make it a local variable: one that outlives its routine sends a `UsageError` to the error handler.
 class [[nodiscard]] Shield {
 public:
     Shield() : region_(true) {}

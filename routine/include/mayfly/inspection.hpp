@@ -20,7 +20,7 @@ struct RoutineInfo {
     bool cancelled = false;
     /// What it waits on, such as "Channel::receive"; empty unless it is waiting.
     std::string waits_on;
-    /// Routines that hold what it waits for, where the primitive knows them.
+    /// The first ten routines that hold what it waits for, where the primitive knows them.
     std::vector<RoutineId> held_up_by;
     bool has_deadline = false;
     /// Its line is 0 for a callback and for the thread's own stack.

@@ -114,13 +114,15 @@ void share_thread(QueuesInUse queues);
 
 inline bool is_same(const void* used, const void* queue) noexcept { return used == queue; }
 
-template <std::predicate Ready>
-[[gnu::always_inline]] inline bool begin_call(QueuesInUse queues, Ready& ready) {
+/// `before_sharing` lets go of whatever `ready` took and must not be held across a yield.
+template <std::predicate Ready, std::invocable... Prepare>
+[[gnu::always_inline]] inline bool begin_call(QueuesInUse queues, Ready& ready, Prepare... before_sharing) {
     running().check_cancelled();
     if (!ready()) return false;
     if (--here.slices_left > 0) [[likely]] {
         return true;
     }
+    (before_sharing(), ...);
     // Even without a yield, serving the loop may have timed out the very waiter that made the call ready.
     share_thread(queues);
     return ready();

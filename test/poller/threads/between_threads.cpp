@@ -309,6 +309,26 @@ TEST_CASE("a range-for drains the channel even if every copy is destroyed meanwh
     CHECK(received == first_numbers(3));
 }
 
+TEST_CASE("destroying the last copy of a channel breaks the calls that wait on it, and loses no value") {
+    std::optional<ThreadChannel<Box>> full(1);
+    std::optional<ThreadChannel<Box>> empty(1);
+    full->send(std::make_unique<int>(1));
+    auto rest = full->begin();
+    Box unsent = std::make_unique<int>(2);
+    auto sender = spawn([&] { full->send(std::move(unsent)); });
+    auto receiver = spawn([&] { empty->receive(); });
+    std::jthread blocked([each = empty->begin()] { CHECK_THROWS_AS(*each, BrokenWait); });
+    this_routine::yield();
+    full.reset();
+    empty.reset();
+    blocked.join();
+    CHECK_THROWS_SAYING(sender.join(), BrokenWait, "every copy");
+    CHECK_THROWS_AS(receiver.join(), BrokenWait);
+    CHECK(unsent != nullptr);
+    CHECK(**rest == 1);
+    CHECK_THROWS_AS(*++rest, BrokenWait);
+}
+
 TEST_CASE("a receiver may destroy the channel as soon as another thread's close has woken it") {
     for (int round = 0; round < 200; ++round) {
         auto channel = std::make_unique<ThreadChannel<int>>();

@@ -279,3 +279,33 @@ TEST_CASE("nothing runs between a test and the wait that follows it") {
     compute_for(5ms);
     CHECK_NOTHROW(cond.wait());
 }
+
+TEST_CASE("a shield that outlives its routine is reported, shields nothing, and is safe to destroy") {
+    const Failures failures;
+    std::unique_ptr<Shield> stray;
+    const auto leave_one = [&] { return stray = std::make_unique<Shield>(), 7; };
+    CHECK(spawn(leave_one, {.name = "careless"}).join() == 7);
+    stray.reset();
+    REQUIRE(failures.all.size() == 1);
+    CHECK(failures.all[0].name == "careless");
+    CHECK_THAT(failures.all[0].what(), contains("a Shield outlived the routine that made it"));
+
+    Routine routine(leave_one);
+    routine.resume();
+    routine.reset([] { this_routine::suspend(); });
+    routine.resume();
+    routine.cancel();
+    CHECK(routine.state() == Routine::State::ready);
+}
+
+TEST_CASE("a shield that another routine destroys lets the held-back cancel through") {
+    std::optional<Shield> shield;
+    auto task = spawn([&] {
+        shield.emplace();
+        wait_for_ever();
+    });
+    settle();
+    task.cancel();
+    shield.reset();
+    CHECK_THROWS_AS(task.join(), TaskCancelled);
+}

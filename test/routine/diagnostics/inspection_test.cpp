@@ -7,6 +7,7 @@
 #include <atomic>
 #include <fstream>
 #include <mutex>
+#include <shared_mutex>
 #include <stdexcept>
 #include <thread>
 
@@ -135,6 +136,27 @@ TEST_CASE("routines inside on_thread_stack, and those that they hold up, show th
     CHECK_THAT(inner.backtrace.to_string(), !contains("wait_for_news") && !contains("borrow_stack"));
     CHECK(outer.stack_size == 512UL * 1024);
     CHECK(inner.stack_size == 128UL * 1024);
+}
+
+TEST_CASE("a wait that many routines hold up names the first ten") {
+    SharedMutex mutex;
+    Latch reading(12);
+    TaskGroup readers;
+    std::vector<RoutineId> first_ten;
+    for (int i = 0; i < 12; ++i) {
+        const Child reader = readers.spawn([&] {
+            const std::shared_lock lock(mutex);
+            reading.count_down();
+            sleep_for(1h);
+        });
+        if (i < 10) first_ten.push_back(reader.id());
+    }
+    reading.wait();
+    const auto writer = spawn([&] { mutex.lock(); });
+    const auto joiner = spawn([&] { readers.join(); });
+    this_routine::yield();
+    CHECK(info_of(writer.id()).held_up_by == first_ten);
+    CHECK(info_of(joiner.id()).held_up_by == first_ten);
 }
 
 TEST_CASE("the high-water mark tells a deep stack from a shallow one") {

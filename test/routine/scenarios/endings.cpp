@@ -1,5 +1,6 @@
 // Reports on stderr, the ends of threads and processes, and fork.
 
+#include <pthread.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -8,6 +9,7 @@
 #include <cstdlib>
 #include <functional>
 #include <memory>
+#include <thread>
 
 #include <fmt/core.h>
 
@@ -15,7 +17,9 @@
 #include <mayfly/conditional_variable.hpp>
 #include <mayfly/environment.hpp>
 #include <mayfly/routine.hpp>
+#include <mayfly/scope.hpp>
 #include <mayfly/task.hpp>
+#include <mayfly/thread_channel.hpp>
 #include <mayfly/timer.hpp>
 
 #include "scenario.hpp"
@@ -134,7 +138,46 @@ const Scenario from_callback("exit from a callback", [] {
 
 const Scenario from_thread("exit from another thread", [] {
     park_on_globals();
+    // Made after the environment, and so destroyed before any exit handler of the library's has run.
+    static Conditional_variable late_condition;
+    static const Task late_waiter = spawn([] { late_condition.wait(); });
+    static Conditional_variable latest_condition;
+    spawn([] { latest_condition.wait(); }).detach();
+    yield();
     on_fresh_thread([] { std::exit(0); });
+});
+
+const Scenario blocked_at_exit("exit while a thread waits on a static channel", [] {
+    static const OnExit linger([] { usleep(20'000); });
+    static const ThreadChannel<int> channel;
+    std::thread([] {
+        for (const int number : channel) fmt::print("{}\n", number);
+    }).detach();
+    channel.send(1);
+    usleep(20'000);
+});
+
+const Scenario thread_exit("pthread_exit in a routine", [] { spawn([] { pthread_exit(nullptr); }).join(); });
+
+const Scenario scope_exit("pthread_exit in a scope", [] { scope([](Scope&) { pthread_exit(nullptr); }); });
+
+const Scenario handed_out("failures outlast their thread", [] {
+    const auto failed = [](const char* message) {
+        return on_fresh_thread([message] {
+            auto task = spawn([message] { fail_with(message); }, {.name = message});
+            task.wait();
+            return task;
+        });
+    };
+    auto joined = failed("joined");
+    const auto forgotten = failed("forgotten");
+    try {
+        joined.join();
+    } catch (const std::runtime_error& error) {
+        std::puts(error.what());
+    }
+    in_child(do_nothing);
+    std::exit(0);
 });
 
 const Scenario late("a global's destructor uses routines", [] {

@@ -19,6 +19,17 @@ public:
     explicit ThreadChannelState(std::size_t capacity)
         : capacity_(capacity), buffer_(capacity == 0 ? 0 : std::max(capacity, capacity + 1)) {}
 
+    /// What the copies hold. A call in progress and an iterator keep the state too, but do not count as one.
+    static std::shared_ptr<ThreadChannelState> make(std::size_t capacity) {
+        auto state = std::make_shared<ThreadChannelState>(capacity);
+        ThreadChannelState* address = state.get();
+        return {address, [state = std::move(state)](ThreadChannelState* left) {
+                    // A thread that outlives a global channel is about to end, and an exception would abort
+                    // it.
+                    if (state.use_count() > 1 && !process_is_exiting()) left->abandon();
+                }};
+    }
+
     /// Without a deadline it neither waits nor looks at cancellation.
     ChannelStatus send(T& value, std::optional<Deadline> deadline) {
         Share keep;
@@ -71,8 +82,14 @@ public:
         const Share keep = this->shared_from_this();
         const Lock lock(mutex_);
         closed_ = true;
-        while (first(receivers_) != nullptr) release_first(receivers_, ChannelStatus::closed);
-        while (first(senders_) != nullptr) release_first(senders_, ChannelStatus::closed);
+        release_all(ChannelStatus::closed);
+    }
+
+    /// For when the last copy has gone, and with it whoever could end a wait.
+    void abandon() noexcept {
+        const Lock lock(mutex_);
+        abandoned_ = true;
+        release_all(ChannelStatus::not_ready);
     }
 
     [[nodiscard]] bool closed() {
@@ -90,7 +107,7 @@ private:
         RemoteWait& wait;
         T* offer;
         std::optional<T>* slot;
-        ChannelStatus status = ChannelStatus::not_ready;
+        std::optional<ChannelStatus> status{};  // set by whoever releases it
         Links<Waiter> links{};
     };
     struct Wake {
@@ -106,16 +123,12 @@ private:
     /// caller's copy of the channel may be destroyed during one, so it fills `keep` first.
     template <std::predicate Ready>
     bool lock_and_ask(Lock& lock, Share& keep, bool can_wait, Ready ready) {
-        const bool as_routine = can_wait && here.running != nullptr;
-        if (as_routine) here.running->check_cancelled();
-        lock.lock();
-        if (!ready()) return false;
-        if (!as_routine || --here.slices_left > 0) return true;
-        lock.unlock();
-        keep = this->shared_from_this();
-        share_thread({is_same, nullptr});
-        lock.lock();
-        return ready();
+        const auto ask = [&] { return lock.lock(), ready(); };
+        if (!can_wait || here.running == nullptr) return ask();
+        return begin_call({is_same, nullptr}, ask, [&] {
+            lock.unlock();
+            keep = this->shared_from_this();
+        });
     }
 
     static Waiter* first(Waiters& waiters) noexcept {
@@ -130,8 +143,18 @@ private:
         return Wakeup(&waiter.wait);
     }
 
+    void release_all(ChannelStatus status) noexcept {
+        while (first(receivers_) != nullptr) release_first(receivers_, status);
+        while (first(senders_) != nullptr) release_first(senders_, status);
+    }
+
+    [[noreturn]] static void throw_broken() {
+        throw BrokenWait("mayfly: every copy of the ThreadChannel being waited on was destroyed");
+    }
+
     ChannelStatus wait(Lock& lock, Waiters& waiters, const char* what, Deadline deadline, T* offer,
                        std::optional<T>* slot) {
+        if (abandoned_) throw_broken();
         // The caller's copy of the channel may be destroyed meanwhile.
         const auto keep = this->shared_from_this();
         RemoteWait remote(what, RemoteWait::Cause::other_thread);
@@ -140,11 +163,12 @@ private:
         lock.unlock();
         remote.wait(deadline, [&] {
             const Lock again(mutex_);
-            if (waiter.status != ChannelStatus::not_ready) return false;
+            if (waiter.status) return false;
             waiters.erase(waiter);
             return true;
         });
-        return waiter.status;
+        if (waiter.status == ChannelStatus::not_ready) throw_broken();
+        return waiter.status.value_or(ChannelStatus::not_ready);
     }
 
     std::mutex mutex_;
@@ -153,6 +177,7 @@ private:
     std::size_t capacity_;
     Ring<T> buffer_;
     bool closed_ = false;
+    bool abandoned_ = false;
 };
 
 }  // namespace mayfly::detail

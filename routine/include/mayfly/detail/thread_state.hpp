@@ -17,6 +17,9 @@ struct ThreadState {
 
 [[gnu::cold]] void create_environment();
 
+/// Whether `exit()` is destroying globals, which it does on its caller's thread, whoever owns them.
+[[gnu::cold]] bool process_is_exiting() noexcept;
+
 /// The running routine. The first use in a thread makes its environment, which can throw.
 inline Control& running() {
     if (here.running == nullptr) [[unlikely]] {
