@@ -9,6 +9,7 @@
 #include <cstring>
 
 #include <mayfly/cancel.hpp>
+#include <mayfly/detail/fork_stamp.hpp>
 #include <mayfly/this_routine.hpp>
 
 #include "timespec.hpp"
@@ -95,7 +96,8 @@ int socket_option(int fd, int name) noexcept {
 
 std::unique_lock<std::mutex> lock_flags() {
     constexpr auto unlock = [] { flags_mutex.unlock(); };
-    [[maybe_unused]] static const int registered = pthread_atfork([] { flags_mutex.lock(); }, unlock, unlock);
+    [[maybe_unused]] static const bool registered =
+        (detail::on_fork([] { flags_mutex.lock(); }, unlock, unlock), true);
     return std::unique_lock(flags_mutex);
 }
 

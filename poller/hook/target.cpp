@@ -1,12 +1,13 @@
 #include "target.hpp"
 
 #include <fcntl.h>
-#include <pthread.h>
 #include <unistd.h>
 
 #include <array>
 #include <cerrno>
 #include <mutex>
+
+#include <mayfly/detail/fork_stamp.hpp>
 
 #include "libc.hpp"
 
@@ -23,7 +24,7 @@ public:
 
     static void open() {
         owner = getpid();
-        pthread_atfork(lock, unlock, [] {
+        detail::on_fork(lock, unlock, [] {
             // The calls that a child inherits never go on, so it must not keep their files open.
             for (Bucket& each : buckets) {
                 while (Target* target = each.targets.front()) remove(*target);
