@@ -17,6 +17,7 @@ NOT_SWEPT = {
     *("clock_gettime", "getpid", "gettid", "nanosleep", "sched_yield", "sigaltstack", "timerfd_settime"),
     *("kill", "tgkill"),  # its own child, or its own thread
     "waitid",  # never blocks; fails when SIGCHLD is ignored
+    "exit",  # never called: its address tells its frame
     *("timer_create", "timer_settime"),  # while the process dies of a stack overflow
 }
 
