@@ -55,7 +55,7 @@ std::string_view Control::name() const noexcept {
 
 inline void Control::enrol(Scheduler& owner) noexcept {
     scheduler = &owner;
-    id = owner.new_id();
+    id = owner.id_in_hand();
     owner.routines.push_back(*this);
     ++owner.live_routines;
     ++references;  // a live routine holds itself

@@ -184,7 +184,12 @@ public:
 
     [[nodiscard]] bool has_id() const noexcept { return next_id_ != last_id_; }
     void take_ids() noexcept;
-    RoutineId new_id() noexcept { return ++next_id_; }
+    /// Only if `has_id`.
+    RoutineId id_in_hand() noexcept { return ++next_id_; }
+    RoutineId new_id() noexcept {
+        if (!has_id()) take_ids();
+        return id_in_hand();
+    }
 
     TimerHeap timers;
     bool watched = false;  // a host loop is asleep on the loop's descriptor
