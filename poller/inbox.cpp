@@ -74,9 +74,7 @@ void Inbox::deliver_all(Scheduler& scheduler) noexcept {
     auto [posts, wakes] = take_all();
     while (Job* job = posts.front()) {
         posts.pop_front();
-        job->attach(scheduler);
-        job->schedule(Deadline::at_once());
-        job->disown();
+        job->run_once(scheduler);
     }
     while (RemoteWait* wait = wakes.front()) {
         wakes.pop_front();

@@ -1,5 +1,7 @@
 #include "job.hpp"
 
+#include <cerrno>
+#include <memory>
 #include <thread>
 
 #include <mayfly/detail/ref.hpp>
@@ -12,17 +14,50 @@ namespace mayfly::detail {
 
 class Job::Runner final : public Control {
 public:
-    explicit Runner(Job& job) noexcept : Control(Kind::callback), job_(job) {}
+    explicit Runner(Job& job) noexcept : Control(Kind::callback), job_(&job) {}
 
-    void run(bool /*skip*/) override { job_.callback_(); }
+    void run(bool /*skip*/) override { job_->callback_(); }
 
     void conclude(bool /*unheld*/) noexcept override {
-        report_failure(*this);
-        job_.call_ended();
+        const bool failed = error != nullptr;
+        if (failed) report_failure(*this);
+        job_->call_ended();
+        if (Job* next = next_job(); next != nullptr && !failed && is_as_new()) start_over(*next);
     }
 
 private:
-    Job& job_;
+    /// The job at the front of the lane, if the scheduler would do nothing but give it a routine.
+    [[nodiscard]] Job* next_job() const noexcept {
+        auto* next = static_cast<Runnable*>(scheduler->timers.next_due());
+        if (next == nullptr || next->is_routine() || here.slices_left <= 1 || scheduler->observed ||
+            scheduler->explorer || !scheduler->jobs_put_off.empty())
+            return nullptr;
+        auto* job = static_cast<Job*>(next);
+        return job->runner_ == nullptr && !job->unarmed_ ? job : nullptr;
+    }
+
+    /// Whether the call has left no trace on this routine, and nobody waits for its end.
+    [[nodiscard]] bool is_as_new() const noexcept {
+        return references == 1 && resumer == nullptr && extras == nullptr && region == nullptr &&
+               !may_be_cancelled && stack->pool == &scheduler->memory.default_pool();
+    }
+
+    /// Becomes the routine of `next`, which costs less than ending and making another.
+    [[noreturn]] void start_over(Job& next) noexcept {
+        scheduler->timers.pop_due();
+        --here.slices_left;
+        ++scheduler->switches;
+        scheduler->routines.erase(*this);
+        scheduler->routines.push_back(*this);
+        id = scheduler->new_id();
+        job_ = &next;
+        next.call_begins(*this);
+        errno = 0;
+        // The first frame has the floating-point defaults.
+        mayfly_jump(&stack->first_frame);
+    }
+
+    Job* job_;
 };
 
 JobOwner Job::create(Scheduler& scheduler, Callback callback) {
@@ -37,6 +72,12 @@ void Job::keep_stack_in_hand(Scheduler& scheduler) { scheduler.memory.default_po
 void Job::attach(Scheduler& scheduler) noexcept {
     scheduler_ = &scheduler;
     scheduler.jobs.push_back(*this);
+}
+
+void Job::run_once(Scheduler& scheduler) noexcept {
+    attach(scheduler);
+    owned_ = false;
+    scheduler.fire(*this);
 }
 
 void Job::set_timing(Clock::duration delay, bool repeats) {
@@ -106,9 +147,7 @@ Control* Job::make_runner() noexcept {
     try {
         const auto runner = Ref<Runner>::adopt(new Runner(*this));
         runner->admit({}, {});
-        runner_ = &*runner;
-        pending_ = repeats_;
-        warned_ = false;
+        call_begins(*runner);
         leave_put_off();
     } catch (const std::exception& error) {
         if (!std::exchange(warned_, true)) {
@@ -133,6 +172,12 @@ void Job::leave_put_off() noexcept {
     auto& line = scheduler_->jobs_put_off;
     line.erase(*this);
     if (!line.empty() && line.front()->idle()) scheduler_->fire(*line.front());
+}
+
+void Job::call_begins(Control& runner) noexcept {
+    runner_ = &runner;
+    pending_ = repeats_;
+    warned_ = false;
 }
 
 void Job::call_ended() noexcept {
@@ -173,7 +218,9 @@ void Job::delete_if_spent() noexcept {
         delete this;
         return;
     }
-    callback_ = {};
+    // Assignment goes through two copies, which stall on one another.
+    std::destroy_at(&callback_);
+    std::construct_at(&callback_);
     home_->jobs_.push_front(*this);
     ++home_->count_;
 }
@@ -187,7 +234,7 @@ Job& Job::Spares::pop() noexcept {
 
 Job& Job::Spares::make(Callback& callback, Spares& home) {
     Job& job = count_ == 0 ? *new Job({}) : pop();
-    job.callback_ = std::move(callback);
+    std::construct_at(&job.callback_, std::move(callback));  // over an empty one
     job.home_ = &home;
     job.scheduler_ = nullptr;
     job.owned_ = true;

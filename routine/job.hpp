@@ -17,7 +17,8 @@ public:
     /// Throws now, not when a callback comes due, if there is no stack to run callbacks on.
     static void keep_stack_in_hand(Scheduler& scheduler);
 
-    void attach(Scheduler& scheduler) noexcept;
+    /// For a post: joins the lane, and is disowned.
+    void run_once(Scheduler& scheduler) noexcept;
     /// Makes it a timer, which `shutdown()` cancels.
     void set_timing(Clock::duration delay, bool repeats);
     [[nodiscard]] Clock::duration delay() const noexcept { return delay_; }
@@ -72,11 +73,13 @@ public:
 private:
     class Runner;
 
+    void attach(Scheduler& scheduler) noexcept;
     void expired(TimerHeap& heap) noexcept override;
     void arm(Deadline deadline) noexcept;
     void wait_without_heap() noexcept;
     void put_off() noexcept;
     void leave_put_off() noexcept;
+    void call_begins(Control& runner) noexcept;
     void call_ended() noexcept;
     void delete_if_spent() noexcept;
 

@@ -3,15 +3,19 @@
 #include <sys/epoll.h>
 #include <sys/resource.h>
 
+#include <algorithm>
 #include <array>
+#include <cfenv>
 #include <csignal>
 #include <ctime>
 #include <functional>
+#include <set>
 #include <thread>
 
 #include <mayfly/conditional_variable.hpp>
 #include <mayfly/poller.hpp>
 #include <mayfly/readiness.hpp>
+#include <mayfly/routine_local.hpp>
 #include <mayfly/task.hpp>
 #include <mayfly/testing.hpp>
 #include <mayfly/timer.hpp>
@@ -192,6 +196,62 @@ TEST_CASE("an idle loop sleeps in one piece") {
         CHECK(turns <= 4);
         CHECK(std::clock() - start < CLOCKS_PER_SEC / 10);
     });
+}
+
+TEST_CASE("posts that run back to back each start afresh, whatever the last one left behind") {
+    constexpr std::size_t count = 600;
+    std::vector<std::size_t> fresh;
+    std::set<RoutineId> ids;
+    RoutineLocal<int> local;
+    const LoopHandle handle = EventLoop::current().handle();
+    const Failures failures;
+    for (std::size_t i = 0; i < count; ++i) {
+        handle.post([&, i] {
+            if (errno == 0 && std::fegetround() == FE_TONEAREST && !this_routine::cancelled() &&
+                (i % 5 > 1 || ++*local == 1))
+                fresh.push_back(i);
+            ids.insert(this_routine::id());
+            if (i % 7 == 0) yield();
+            errno = EDOM;
+            std::fesetround(FE_UPWARD);
+            if (i % 11 == 0) throw std::runtime_error("a post failed");
+        });
+    }
+    while (EventLoop::current().dispatch()) {
+    }
+    CHECK(fresh.size() == count);
+    CHECK(std::ranges::is_sorted(fresh));
+    CHECK(ids.size() == count);
+    CHECK(failures.all.size() == 55);
+}
+
+TEST_CASE("a long run of posts lets a dispatch keep its budget") {
+    constexpr int count = 2000;
+    int ran = 0;
+    const LoopHandle handle = EventLoop::current().handle();
+    for (int i = 0; i < count; ++i) {
+        handle.post([&] {
+            ++ran;
+            for (const auto until = Clock::now() + 2us; Clock::now() < until;) {
+            }
+        });
+    }
+    CHECK(EventLoop::current().dispatch(0ms));
+    CHECK(ran < count);
+    while (EventLoop::current().dispatch()) {
+    }
+    CHECK(ran == count);
+}
+
+TEST_CASE("routines of threads that begin with a turn hook have ids of their own") {
+    std::array<RoutineId, 2> ids{};
+    for (RoutineId& id : ids) {
+        std::thread([&] {
+            EventLoop::current().on_turn([] {});
+            id = spawn(this_routine::id).join();
+        }).join();
+    }
+    CHECK(ids[0] != ids[1]);
 }
 
 TEST_CASE("a post that a running loop was spared the bell for still reaches a host that comes later") {
