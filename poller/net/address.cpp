@@ -49,26 +49,16 @@ Address Address::local(std::string_view path) {
                         longest_path));
     }
     Address address;
-    address.place_ = std::string(path);
+    address.family_ = Family::local;
+    address.path_ = path;
     return address;
 }
 
-Address::Family Address::family() const noexcept {
-    const Ip* ip = std::get_if<Ip>(&place_);
-    return ip != nullptr ? ip->family : Family::local;
-}
-
-std::uint16_t Address::port() const noexcept {
-    const Ip* ip = std::get_if<Ip>(&place_);
-    return ip != nullptr ? ip->port : 0;
-}
-
 std::string Address::host() const {
-    const Ip* ip = std::get_if<Ip>(&place_);
-    if (ip == nullptr) return std::get<std::string>(place_);
+    if (family_ == Family::local) return path_;
     std::array<char, INET6_ADDRSTRLEN> text{};
-    inet_ntop(ip->family == Family::ipv4 ? AF_INET : AF_INET6, ip->bytes.data(), text.data(), text.size());
-    return ip->scope == 0 ? text.data() : fmt::format("{}%{}", text.data(), ip->scope);
+    inet_ntop(family_ == Family::ipv4 ? AF_INET : AF_INET6, bytes_.data(), text.data(), text.size());
+    return scope_ == 0 ? text.data() : fmt::format("{}%{}", text.data(), scope_);
 }
 
 std::string Address::to_string() const {
@@ -93,48 +83,47 @@ Form NativeAddress::load() const noexcept {
 }
 
 NativeAddress::NativeAddress(const Address& address) {
-    const auto* ip = std::get_if<Address::Ip>(&address.place_);
-    if (ip == nullptr) {
+    if (address.family_ == Address::Family::local) {
         sockaddr_un form{.sun_family = AF_UNIX, .sun_path = {}};
-        const std::size_t length =
-            std::get<std::string>(address.place_).copy(form.sun_path, longest_path + 1);
+        const std::size_t length = address.path_.copy(form.sun_path, longest_path + 1);
         store(form);
         size = static_cast<socklen_t>(path_offset + length);
-    } else if (ip->family == Address::Family::ipv4) {
-        sockaddr_in form{.sin_family = AF_INET, .sin_port = htons(ip->port), .sin_addr = {}, .sin_zero = {}};
-        std::memcpy(&form.sin_addr, ip->bytes.data(), sizeof form.sin_addr);
+    } else if (address.family_ == Address::Family::ipv4) {
+        sockaddr_in form{
+            .sin_family = AF_INET, .sin_port = htons(address.port_), .sin_addr = {}, .sin_zero = {}};
+        std::memcpy(&form.sin_addr, address.bytes_.data(), sizeof form.sin_addr);
         store(form);
     } else {
         sockaddr_in6 form{.sin6_family = AF_INET6,
-                          .sin6_port = htons(ip->port),
+                          .sin6_port = htons(address.port_),
                           .sin6_flowinfo = 0,
                           .sin6_addr = {},
-                          .sin6_scope_id = ip->scope};
-        std::memcpy(&form.sin6_addr, ip->bytes.data(), sizeof form.sin6_addr);
+                          .sin6_scope_id = address.scope_};
+        std::memcpy(&form.sin6_addr, address.bytes_.data(), sizeof form.sin6_addr);
         store(form);
     }
 }
 
 Address NativeAddress::address() const {
     Address address;
-    auto& ip = std::get<Address::Ip>(address.place_);
     if (family() == AF_INET) {
         const auto form = load<sockaddr_in>();
-        std::memcpy(ip.bytes.data(), &form.sin_addr, sizeof form.sin_addr);
-        ip.port = ntohs(form.sin_port);
+        std::memcpy(address.bytes_.data(), &form.sin_addr, sizeof form.sin_addr);
+        address.port_ = ntohs(form.sin_port);
     } else if (family() == AF_INET6) {
         const auto form = load<sockaddr_in6>();
-        std::memcpy(ip.bytes.data(), &form.sin6_addr, sizeof form.sin6_addr);
-        ip.scope = form.sin6_scope_id;
-        ip.port = ntohs(form.sin6_port);
-        ip.family = Address::Family::ipv6;
+        std::memcpy(address.bytes_.data(), &form.sin6_addr, sizeof form.sin6_addr);
+        address.scope_ = form.sin6_scope_id;
+        address.port_ = ntohs(form.sin6_port);
+        address.family_ = Address::Family::ipv6;
     } else {
         const auto form = load<sockaddr_un>();
         const std::size_t used =
             family() == AF_UNIX ? std::clamp<std::size_t>(size, path_offset, sizeof form) : path_offset;
         const std::string_view path(form.sun_path, used - path_offset);
         // The size of a path, unlike that of an abstract name, counts a terminator.
-        address.place_ = std::string(path.starts_with('\0') ? path : path.substr(0, path.find('\0')));
+        address.path_ = path.starts_with('\0') ? path : path.substr(0, path.find('\0'));
+        address.family_ = Address::Family::local;
     }
     return address;
 }
@@ -146,17 +135,16 @@ std::optional<Address> NativeAddress::parse_ip(std::string_view host, int port) 
     if (host.find('\0') != std::string_view::npos) return std::nullopt;
 
     Address address;
-    auto& ip = std::get<Address::Ip>(address.place_);
-    ip.port = static_cast<std::uint16_t>(port);
-    if (inet_pton(AF_INET, std::string(host).c_str(), ip.bytes.data()) == 1) return address;
+    address.port_ = static_cast<std::uint16_t>(port);
+    if (inet_pton(AF_INET, std::string(host).c_str(), address.bytes_.data()) == 1) return address;
 
     const std::size_t percent = host.find('%');
-    if (inet_pton(AF_INET6, std::string(host.substr(0, percent)).c_str(), ip.bytes.data()) != 1)
+    if (inet_pton(AF_INET6, std::string(host.substr(0, percent)).c_str(), address.bytes_.data()) != 1)
         return std::nullopt;
-    ip.family = Address::Family::ipv6;
+    address.family_ = Address::Family::ipv6;
     if (percent == std::string_view::npos) return address;
-    ip.scope = scope_of(std::string(host.substr(percent + 1)));
-    return ip.scope != 0 ? std::optional(address) : std::nullopt;
+    address.scope_ = scope_of(std::string(host.substr(percent + 1)));
+    return address.scope_ != 0 ? std::optional(address) : std::nullopt;
 }
 
 }  // namespace detail

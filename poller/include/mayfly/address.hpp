@@ -5,7 +5,6 @@
 #include <string>
 #include <string_view>
 #include <system_error>
-#include <variant>
 #include <vector>
 
 namespace mayfly {
@@ -29,11 +28,11 @@ public:
     /// `std::invalid_argument` if it is empty or over 107 bytes.
     [[nodiscard]] static Address local(std::string_view path);
 
-    [[nodiscard]] Family family() const noexcept;
+    [[nodiscard]] Family family() const noexcept { return family_; }
     /// What `ip` or `local` would take. Empty for a Unix socket that has no name.
     [[nodiscard]] std::string host() const;
     /// 0 for a Unix socket.
-    [[nodiscard]] std::uint16_t port() const noexcept;
+    [[nodiscard]] std::uint16_t port() const noexcept { return port_; }
     /// For people: `127.0.0.1:80`, `[::1]:80` or a path in quotes.
     [[nodiscard]] std::string to_string() const;
 
@@ -42,15 +41,12 @@ public:
 private:
     friend detail::NativeAddress;
 
-    struct Ip {
-        std::array<unsigned char, 16> bytes;
-        std::uint32_t scope;
-        std::uint16_t port;
-        Family family;
-        bool operator==(const Ip&) const = default;
-    };
-
-    std::variant<Ip, std::string> place_;
+    // No variant: when a copy runs out of memory, GCC 12's destroys a string that it never made.
+    std::string path_;
+    std::array<unsigned char, 16> bytes_{};
+    std::uint32_t scope_ = 0;
+    std::uint16_t port_ = 0;
+    Family family_ = Family::ipv4;
 };
 
 /// The addresses of a host, in the system's order of preference; never none. A name is looked up on a worker
