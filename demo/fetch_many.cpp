@@ -10,6 +10,8 @@
 #include <mayfly/hook.hpp>
 #include <mayfly/mayfly.hpp>
 
+#include "slow_server.hpp"
+
 using namespace std::chrono_literals;
 
 namespace {
@@ -44,23 +46,14 @@ std::string fetch_within(std::chrono::seconds limit, const std::string& url) {
     }
 }
 
-/// Answers "GET /N" after N milliseconds.
-void answer(mayfly::TcpStream client) {
-    mayfly::BufferedReader reader(client);
-    const auto request = reader.read_until("\r\n\r\n", 4096);
-    if (!request) return;
-    const int delay = std::stoi(request->substr(request->find('/') + 1));
-    mayfly::sleep_for(std::chrono::milliseconds(delay));
-    client.write_all(fmt::format("HTTP/1.0 200 OK\r\n\r\nslept {} ms", delay));
-}
-
 }  // namespace
 
 int main() {
     auto listener = mayfly::TcpListener::bind("127.0.0.1", 0);
     const auto server = mayfly::spawn([&] {
         mayfly::TaskGroup clients;
-        for (;;) clients.spawn([client = listener.accept()]() mutable { answer(std::move(client)); });
+        for (;;)
+            clients.spawn([client = listener.accept()]() mutable { demo::answer_slowly(std::move(client)); });
     });
 
     mayfly::scope([&](mayfly::Scope& fetches) {

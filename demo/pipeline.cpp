@@ -10,7 +10,6 @@
 #include <cstdint>
 #include <cstdio>
 #include <cwchar>
-#include <cwctype>
 #include <optional>
 #include <string>
 #include <system_error>
@@ -21,6 +20,7 @@
 #include <mayfly/mayfly.hpp>
 
 #include "flags.hpp"
+#include "words.hpp"
 
 using mayfly::Channel;
 
@@ -59,34 +59,11 @@ void read_files(const Paths& paths, Channel<Piece<char>>& out) {
     out.close();
 }
 
-/// Drops bytes that are no character. `state` carries one that is split between pieces.
-std::wstring decode(std::string_view bytes, std::mbstate_t& state) {
-    constexpr auto invalid = static_cast<std::size_t>(-1);
-    constexpr auto incomplete = static_cast<std::size_t>(-2);
-    std::wstring text;
-    text.reserve(bytes.size());
-    while (!bytes.empty()) {
-        const bool continues = std::mbsinit(&state) == 0;
-        wchar_t character = 0;
-        const std::size_t length = std::mbrtowc(&character, bytes.data(), bytes.size(), &state);
-        if (length == incomplete) break;
-        if (length == invalid) {
-            state = {};
-            // The fault may lie in the last piece, and this byte begin a good character.
-            if (!continues) bytes.remove_prefix(1);
-        } else {
-            text += character;
-            bytes.remove_prefix(std::max<std::size_t>(length, 1));
-        }
-    }
-    return text;
-}
-
 void decode_pieces(Channel<Piece<char>>& in, Channel<Piece<wchar_t>>& out) {
     std::mbstate_t state{};
     for (const Piece<char>& bytes : in) {
         if (bytes) {
-            out.send(decode(*bytes, state));
+            out.send(demo::decode(*bytes, state));
         } else {
             out.send(std::nullopt);
             state = {};
@@ -95,26 +72,13 @@ void decode_pieces(Channel<Piece<char>>& in, Channel<Piece<wchar_t>>& out) {
     out.close();
 }
 
-bool separates_words(wchar_t character) {
-    // GNU wc adds the no-break spaces and the word joiner, for which the C library has no class.
-    constexpr std::wstring_view no_break = L"\u00a0\u2007\u202f\u2060";
-    return std::iswspace(character) != 0 || no_break.find(character) != std::wstring_view::npos;
-}
-
 void count_words(Channel<Piece<wchar_t>>& in, Channel<std::uint64_t>& out) {
-    std::uint64_t words = 0;
-    bool in_word = false;
+    demo::WordCounter counter;
     for (const Piece<wchar_t>& text : in) {
-        if (!text) {
-            out.send(std::exchange(words, 0));
-            in_word = false;
-            continue;
-        }
-        for (const wchar_t character : *text) {
-            // Like wc, ignore what cannot be printed, but for tabs and line ends.
-            if (std::iswprint(character) == 0 && (character < L'\t' || character > L'\r')) continue;
-            const bool was_in_word = std::exchange(in_word, !separates_words(character));
-            if (in_word && !was_in_word) ++words;
+        if (text) {
+            counter.add(*text);
+        } else {
+            out.send(std::exchange(counter, {}).words);
         }
     }
     out.close();
