@@ -1,5 +1,5 @@
 subdir('support')
 
-foreach suite : ['timer', 'routine', 'sync', 'poller', 'demo', 'docs', 'package']
+foreach suite : ['timer', 'routine', 'sync', 'poller', 'demo', 'fuzz', 'docs', 'package']
   subdir(suite)
 endforeach
