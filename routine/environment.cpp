@@ -15,13 +15,13 @@ namespace {
 /// Newest first: a child may borrow from its parent.
 void unwind_all(detail::Scheduler& scheduler) {
     auto& routines = scheduler.routines;
-    const auto older_live = [&](detail::Control* routine) {
-        do {
-            routine = routine == nullptr
-                          ? routines.back()
-                          : (routine == routines.front() ? nullptr : routine->siblings.previous);
-        } while (routine != nullptr && routine->ended());
-        return routine;
+    // From null, it gives the newest.
+    const auto older_live = [&](detail::Control* routine) -> detail::Control* {
+        while (routine != routines.front()) {
+            routine = routine != nullptr ? routine->siblings.previous : routines.back();
+            if (!routine->ended()) return routine;
+        }
+        return nullptr;
     };
     for (detail::Control* each = nullptr; (each = older_live(each)) != nullptr;) each->request_cancel();
 

@@ -57,7 +57,7 @@ bool is_one_line(std::string_view reply) {
 
 const Target requests("resp", [](Input& input) {
     const Cuts cuts = cuts_from(input);
-    const std::string bytes = input.ConsumeRemainingBytesAsString();
+    const std::string bytes = input.text();
     const Conversation heard = hear(Pieces(bytes));
     expect(hear(Pieces(bytes, cuts)) == heard);
     expect(heard.ending.empty() || is_one_line(heard.ending));
@@ -88,7 +88,7 @@ const Target words("words", [](Input& input) {
     static const bool utf8 = std::setlocale(LC_CTYPE, "C.UTF-8") != nullptr;
     expect(utf8);
     const Cuts cuts = cuts_from(input);
-    std::string bytes = input.ConsumeRemainingBytesAsString();
+    std::string bytes = input.text();
     std::wstring whole;
     std::wstring joined;
     expect(count_words(Pieces(bytes), whole) == count_words(Pieces(bytes, cuts), joined) && whole == joined);
@@ -124,7 +124,7 @@ std::optional<double> plain_number(const std::string& text, const char* characte
 }
 
 const Target numbers("numbers", [](Input& input) {
-    const std::string text = input.ConsumeRemainingBytesAsString();
+    const std::string text = input.text();
     expect(unless_refused([&] { return demo::number("--port", text, 0, 65'535); }) ==
            plain_number(text, "-0123456789", 0, 65'535));
     expect(unless_refused([&] { return demo::number("--timeout", text, 0.001, 1e9); }) ==

@@ -48,7 +48,7 @@ std::optional<Address> address_unless_refused(Make make) try {
 bool is_dotted_quad(string_view text) {
     for (int part = 0; part < 4; ++part) {
         const std::string digits(text.substr(0, part < 3 ? text.find('.') : npos));
-        const int value = digits.size() <= 3 ? std::atoi(digits.c_str()) : -1;
+        const long value = std::strtol(digits.c_str(), nullptr, 10);
         if (value < 0 || value > 255 || std::to_string(value) != digits) return false;
         text.remove_prefix(std::min(text.size(), digits.size() + 1));
     }
@@ -56,11 +56,10 @@ bool is_dotted_quad(string_view text) {
 }
 
 const Target address("address", [](Input& input) {
-    const int port = input.ConsumeIntegralInRange(-100, 65'700);
+    const int port = input.number(-100, 65'700);
     std::array<std::uint16_t, 8> groups{};
-    for (std::uint16_t& group : groups)
-        group = input.ConsumeBool() ? input.ConsumeIntegral<std::uint16_t>() : 0;
-    const std::string text = input.ConsumeRemainingBytesAsString();
+    for (std::uint16_t& group : groups) group = input.number(0, 1) != 0 ? input.number(0, UINT16_MAX) : 0;
+    const std::string text = input.text();
     const bool good_port = port >= 0 && port <= 65'535;
 
     const auto ip = address_unless_refused([&] { return Address::ip(text, port); });
@@ -136,16 +135,16 @@ std::string outcome_of(Reader& reader, int call, string_view delimiter, std::siz
 }
 
 const Target buffered_reader("buffered_reader", [](Input& input) {
-    const std::string bytes = input.ConsumeRandomLengthString();
+    const std::string bytes = input.text(input.number(0, 255));
     Pieces stream(bytes, cuts_from(input));
-    BufferedReader reader(stream, input.ConsumeIntegralInRange<std::size_t>(1, 32));
+    BufferedReader reader(stream, input.number(1, 32));
     WholeReader model{bytes};
-    while (input.remaining_bytes() != 0) {
-        const int call = input.ConsumeIntegralInRange(0, 3);
-        const auto size = input.ConsumeIntegralInRange<std::size_t>(0, 40);
+    while (!input.empty()) {
+        const int call = input.number(0, 3);
+        const auto size = input.number(0, 40);
         // From few letters, so that it often overlaps itself and the stream.
-        std::string delimiter(input.ConsumeIntegralInRange(1, 4), '\0');
-        for (char& each : delimiter) each = input.PickValueInArray({'\r', '\n', '\0'});
+        std::string delimiter(input.number(1, 4), '\0');
+        for (char& each : delimiter) each = "\r\n"[input.number(0, 2)];
         expect(outcome_of(reader, call, delimiter, size) == outcome_of(model, call, delimiter, size));
         expect(model.rest.starts_with(reader.buffered()));
     }
@@ -207,8 +206,8 @@ std::string ascii_of(std::string text) {
 }
 
 const Target report("report", [](Input& input) {
-    const std::string what = input.ConsumeRandomLengthString().c_str();  // NOLINT(*-cstr): it ends at a NUL
-    const std::string name = "." + input.ConsumeRemainingBytesAsString();
+    const std::string what = input.text(input.number(0, 255)).c_str();  // NOLINT(*-cstr): it ends at a NUL
+    const std::string name = "." + input.text();
     const std::string text = Failure{
         .id = 1,
         .name = name,
@@ -224,8 +223,8 @@ const Target report("report", [](Input& input) {
 const Target trace("trace", [](Input& input) {
     static const Descriptor memory(memfd_create("trace", MFD_CLOEXEC));
     const std::string path = fmt::format("/proc/self/fd/{}", memory.get());
-    const std::string reason = input.ConsumeRandomLengthString();
-    const std::string name = input.ConsumeRemainingBytesAsString();
+    const std::string reason = input.text(input.number(0, 255));
+    const std::string name = input.text();
     detail::TraceFile file(path);
     file.run(0, 1, {});
     file.run(1, detail::TraceFile::loop, reason);

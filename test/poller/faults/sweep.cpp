@@ -177,7 +177,7 @@ void expect_fault(const std::exception_ptr& error) try {
     expect(met_fault() && run->plan.allocations);
 } catch (const std::system_error& failure) {
     const std::lock_guard guard(run->mutex);
-    if (run->plan.allocations || !run->errors.test(static_cast<std::size_t>(failure.code().value())) ||
+    if (!run->errors.test(static_cast<std::size_t>(failure.code().value())) ||
         !std::string_view(failure.what()).starts_with("mayfly: "))
         give_up("this does not name the operation and the cause: %s\n", failure.what());
 } catch (const std::exception& other) {

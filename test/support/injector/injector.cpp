@@ -17,9 +17,12 @@ constinit std::atomic<std::size_t> write_limit{0};
 constinit std::atomic<std::ptrdiff_t> blocks{0};
 constinit thread_local int spared = 0;
 
+// NOLINTNEXTLINE(*-stringview-data-usage): it is a literal
+bool out_of_memory() noexcept { return fails({ENOMEM}, allocation.data()); }
+
 void* allocate(std::size_t size, std::align_val_t alignment) noexcept {
     void* block = nullptr;
-    if (fails({ENOMEM}, allocation.data()) ||  // NOLINT(*-stringview-data-usage): it is a literal
+    if (out_of_memory() ||
         posix_memalign(&block, std::max(static_cast<std::size_t>(alignment), sizeof(void*)), size) != 0)
         return nullptr;
     ++blocks;
@@ -95,4 +98,9 @@ void operator delete(void* block, size_t) noexcept { release(block); }
 void operator delete[](void* block, size_t) noexcept { release(block); }
 void operator delete(void* block, align_val_t) noexcept { release(block); }
 void operator delete(void* block, size_t, align_val_t) noexcept { release(block); }
+
+/// Buffers grow with it. Their blocks are left to LeakSanitizer.
+extern "C" void* realloc(void* block, size_t size) noexcept {
+    return out_of_memory() ? nullptr : original<realloc>()(block, size);
+}
 // NOLINTEND(*-inconsistent-declaration-parameter-name, *-named-parameter)

@@ -16,7 +16,8 @@
 
 namespace support {
 
-inline constexpr std::string_view allocation = "operator new";
+/// The name that `operator new` and `realloc` go by.
+inline constexpr std::string_view allocation = "allocation";
 
 struct Call {
     std::string_view name;

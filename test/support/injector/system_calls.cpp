@@ -145,6 +145,9 @@ ssize_t recv(int fd, void* buffer, size_t size, int flags) {
 ssize_t recvfrom(int fd, void* buffer, size_t size, int flags, sockaddr* peer, socklen_t* length) {
     return fails({ECONNREFUSED, EINTR}) ? -1 : original<recvfrom>()(fd, buffer, size, flags, peer, length);
 }
+ssize_t recvmsg(int fd, msghdr* message, int flags) {
+    return fails({ENOMEM, EINTR}) ? -1 : original<recvmsg>()(fd, message, flags);
+}
 ssize_t send(int fd, const void* data, size_t size, int flags) {
     return fails({ENOBUFS, EINTR}) ? -1 : original<send>()(fd, data, shortened(size), flags);
 }
