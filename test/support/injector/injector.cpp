@@ -8,6 +8,8 @@
 #include <mutex>
 #include <new>
 
+#include <mayfly/detail/thread_state.hpp>
+
 namespace support {
 namespace {
 
@@ -101,6 +103,8 @@ void operator delete(void* block, size_t, align_val_t) noexcept { release(block)
 
 /// Buffers grow with it. Their blocks are left to LeakSanitizer.
 extern "C" void* realloc(void* block, size_t size) noexcept {
-    return out_of_memory() ? nullptr : original<realloc>()(block, size);
+    // AddressSanitizer calls it as a thread starts, and cannot do without.
+    const bool has_environment = mayfly::detail::here.running != nullptr;
+    return has_environment && out_of_memory() ? nullptr : original<realloc>()(block, size);
 }
 // NOLINTEND(*-inconsistent-declaration-parameter-name, *-named-parameter)
