@@ -18,7 +18,7 @@ struct Fragile {
 
 /// Makes `step` once more if it throws, which a fuse does only once.
 template <std::invocable Step>
-auto retry(Step step) {
+auto retry(const Step& step) {
     try {
         return step();
     } catch (const std::runtime_error&) {

@@ -371,7 +371,13 @@ TEST_CASE("a program whose calls would bypass the hooks is told how to link") {
     }
 }
 
-#ifdef __SANITIZE_ADDRESS__
+#ifdef __has_feature
+#if __has_feature(address_sanitizer)
+#define CLANG_SANITIZES_ADDRESSES
+#endif
+#endif
+
+#if defined(__SANITIZE_ADDRESS__) || defined(CLANG_SANITIZES_ADDRESSES)
 TEST_CASE("AddressSanitizer still sees a hooked read overflow its buffer") {
     const Ends ends = GENERATE(false, true) ? unix_pair() : pipe_pair();
     const bool hooked = GENERATE(false, true);

@@ -16,7 +16,7 @@ hidden_hooks = executable(
   'fixtures/try_guard.cpp',
   dependencies: hook_usage,
   link_with: static_forms,
-  link_args: '-Wl,--exclude-libs,ALL',
+  link_args: '-Wl,--exclude-libs,libtest-static-hook.a',
 )
 try_guard = shared_library('try_guard', 'fixtures/try_guard.cpp', dependencies: hook_usage, link_with: shared_forms)
 indirect_hooks = executable('indirect_hooks', link_with: try_guard, link_language: 'cpp')

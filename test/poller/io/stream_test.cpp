@@ -308,5 +308,5 @@ TEST_CASE("a call with no bytes to move notices a cancel and a closed stream lik
     }
     CHECK(moved == 0);
     stream.close();
-    for (const auto& call : calls) CHECK(error_of(call).code() == std::errc::bad_file_descriptor);
+    for (const auto& call : calls) CHECK(error_of(std::cref(call)).code() == std::errc::bad_file_descriptor);
 }

@@ -107,7 +107,7 @@ private:
         RemoteWait& wait;
         T* offer;
         std::optional<T>* slot;
-        std::optional<ChannelStatus> status{};  // set by whoever releases it
+        std::optional<ChannelStatus> status = std::nullopt;  // set by whoever releases it
         Links<Waiter> links{};
     };
     struct Wake {
