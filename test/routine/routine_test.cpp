@@ -182,6 +182,21 @@ TEST_CASE("an exception goes to the active resume, else to join, else to the han
     CHECK(failures.messages() == Strings{"boom", "boom"});
 }
 
+TEST_CASE("a routine that a timeout has roused may be resumed, but not again once it yields") {
+    ManualClock clock;
+    Routine routine([] {
+        CHECK_THROWS_AS(with_timeout(1s, [] { suspend(); }), TimedOut);
+        yield();
+    });
+    routine.resume();
+    clock.advance(1s);
+    REQUIRE(routine.state() == State::ready);
+    routine.resume();
+    REQUIRE(routine.state() == State::ready);
+    CHECK_THROWS_AS(routine.resume(), UsageError);
+    routine.join();
+}
+
 TEST_CASE("misuse is refused by name and changes nothing") {
     Routine routine(
         [&] {

@@ -125,6 +125,15 @@ TEST_CASE("restart sets a timer anew, whether it is pending, fired or cancelled"
     CHECK(calls == 3);
 }
 
+TEST_CASE("a restart for longer than the clock can tell takes the old deadline away") {
+    const testing::VirtualClock clock;
+    Timer timer = call_after(1h, fail);
+    timer.restart(std::chrono::hours::max());
+    run_loop();
+    CHECK(timer.pending());
+    CHECK(clock.elapsed() == 0s);
+}
+
 TEST_CASE("a callback may add an earlier timer, and cancel itself and the next") {
     std::string steps;
     const auto deadline = Clock::now();
@@ -164,6 +173,21 @@ TEST_CASE("destroying a timer unwinds a call in progress") {
     CHECK_FALSE(unwound);
     timer = {};
     CHECK(unwound);
+}
+
+TEST_CASE("a call that restarts its timer while that is being destroyed is still the last") {
+    const testing::VirtualClock clock;
+    int calls = 0;
+    {
+        Timer timer = call_after(0s, [&] {
+            if (++calls > 1) return;
+            const OnExit again([&] { timer.restart(1ms); });
+            wait_for_ever();
+        });
+        run_loop();
+    }
+    run_loop();
+    CHECK(calls == 1);
 }
 
 TEST_CASE("a repeating callback never overlaps itself, and skips the ticks that it missed") {

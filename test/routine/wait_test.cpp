@@ -8,6 +8,7 @@
 
 #include <fmt/format.h>
 
+#include <mayfly/cancel.hpp>
 #include <mayfly/environment.hpp>
 #include <mayfly/routine.hpp>
 #include <mayfly/task.hpp>
@@ -168,6 +169,13 @@ TEST_CASE("the dump shows a primitive's own word, its holders and the deadline")
                       "routine {}: waiting on the gate, held up by routine 3, routine 5, with a deadline\n"
                       "routine {} \"later\": created\n",
                       task.id(), unstarted.id()));
+}
+
+TEST_CASE("a call that notices its own timeout while it serves the loop throws, and does not act") {
+    const auto compute = [] {
+        while (!this_routine::cancelled()) checkpoint();
+    };
+    CHECK_THROWS_AS(with_timeout(1ms, compute), TimedOut);
 }
 
 TEST_CASE("ready_now checks for cancellation first, and asks again after it has yielded") {

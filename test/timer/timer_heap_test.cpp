@@ -140,6 +140,18 @@ TEST_CASE("an expiring event may add an earlier one and cancel the next") {
     CHECK(heap.size() == 0);
 }
 
+TEST_CASE("deadlines that are shifted expire at their new times, earlier or later") {
+    const Clock::rep span = GENERATE(-90, 90);
+    TimerHeap heap;
+    TimerEvent event;
+    heap.arm(event, at(100));
+    heap.shift(Clock::duration(span));
+    heap.expire(at(99 + span));
+    CHECK(event.armed());
+    heap.expire(at(100 + span));
+    CHECK(event.due());
+}
+
 TEST_CASE("an event and its heap may be destroyed in either order") {
     std::optional<TimerHeap> heap(std::in_place);
     TimerEvent armed;

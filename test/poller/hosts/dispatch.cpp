@@ -48,6 +48,14 @@ TEST_CASE("the descriptor is readable exactly while there is work, and a spuriou
     CHECK_FALSE(readable());
 }
 
+TEST_CASE("a yield by a routine that host code resumed reaches the host") {
+    loop().dispatch();
+    CHECK_FALSE(readable());
+    Routine routine([] { this_routine::yield(); });
+    routine.resume();
+    CHECK(readable());
+}
+
 TEST_CASE("a deadline set by a routine that host code resumed reaches the host") {
     loop().dispatch();
     CHECK_FALSE(readable());

@@ -100,6 +100,34 @@ TEST_CASE("a borrowed number may name another file by the next wait") {
     second.join();
 }
 
+TEST_CASE("a file that lost its number during a wait does not end the next wait on that number") {
+    const RawPair old;
+    const RawPair fresh;
+    const int fd = old.near.get();
+    // The duplicate keeps the old file in the epoll set, where its number can no longer reach it.
+    const Descriptor duplicate(dup(fd));
+    auto first = parked([&] { wait_readable(fd); });
+    REQUIRE(dup2(fresh.near.get(), fd) == fd);
+    first = {};
+
+    auto second = parked([&] { wait_readable(fd); });
+    old.poke();
+    CHECK_FALSE(second.wait_for(5ms));
+    fresh.poke();
+    second.join();
+}
+
+TEST_CASE("a borrowed descriptor whose wait has timed out wakes nobody") {
+    on_fresh_thread([] {
+        const RawPair pair;
+        CHECK_FALSE(wait_readable_for(pair.near.get(), 1ms));
+        pollfd loop{.fd = EventLoop::current().fd(), .events = POLLIN, .revents = 0};
+        EventLoop::current().dispatch();
+        pair.poke();
+        CHECK(poll(&loop, 1, 0) == 0);
+    });
+}
+
 TEST_CASE("files are always ready, and bad descriptors are errors that name them") {
     const std::unique_ptr<FILE, int (*)(FILE*)> file(std::tmpfile(), std::fclose);
     wait_readable(fileno(file.get()));
@@ -124,6 +152,25 @@ TEST_CASE("a descriptor wait keeps the loop alive only while it lasts") {
     CHECK_THROWS_AS(Conditional_variable().wait(), Deadlock);
 }
 
+TEST_CASE("a cancelled timer does not wake a loop that waits on a descriptor alone") {
+    on_fresh_thread([] {
+        const RawPair first;
+        const RawPair second;
+        Timer timer = call_after(30ms, nothing);
+        const std::jthread other([&] {
+            std::this_thread::sleep_for(5ms);
+            send(first.far.get(), "x", 1, 0);
+            std::this_thread::sleep_for(60ms);
+            send(second.far.get(), "x", 1, 0);
+        });
+        wait_readable(first.near.get());
+        timer.cancel();
+        const auto before = Environment::current().counters().loop_sleeps;
+        wait_readable(second.near.get());
+        CHECK(Environment::current().counters().loop_sleeps <= before + 1);
+    });
+}
+
 TEST_CASE("select tells data, room and a hang-up apart, on streams and on borrowed numbers") {
     auto ends = connection();
     const auto target = GENERATE(false, true) ? detail::WaitTarget(ends.server) : ends.server.fd();
@@ -143,6 +190,30 @@ TEST_CASE("select tells data, room and a hang-up apart, on streams and on borrow
     ends.client.shutdown_write();
     hangup.join();
     CHECK(read_to_end(ends.server) == "data");
+}
+
+TEST_CASE("a read that follows a ready select does not wait for the loop to hear of the data") {
+    auto ends = UnixStream::pair();
+    // Short reads tell the stream that it has been drained.
+    for (int round = 0; round < 3; ++round) {
+        auto reader = parked([&] { return read_some(ends.first); });
+        ends.second.write_all("early");
+        CHECK(reader.join() == "early");
+    }
+    ends.second.write_all("late");
+    Routine reader([&] {
+        select(on_readable(ends.first, nothing));
+        CHECK(read_some(ends.first) == "late");
+    });
+    reader.resume();
+    CHECK(reader.done());
+}
+
+TEST_CASE("closing a socket that has never waited fails those who borrowed its number") {
+    auto ends = UnixStream::pair();
+    auto borrower = parked([&] { return wait_readable_for(ends.first.fd(), 10s); });
+    ends.first.close();
+    CHECK(error_of([&] { return borrower.join(); }).code() == std::errc::bad_file_descriptor);
 }
 
 TEST_CASE("closing a socket fails its waiters, who get nothing from the socket that reuses its number") {
@@ -238,6 +309,32 @@ TEST_CASE("a socket is served beside routines that hand off for ever, and one th
     sleep_for(2ms);
     ends.client.write_all("served");
     CHECK(reader.join() == "served");
+}
+
+TEST_CASE("a 10 ms timer and a socket are served within 1 ms and 64 slices of routines that hand off") {
+    const RawPair pair;
+    const auto due = Clock::now() + 10ms;
+    auto poked = Clock::time_point::max() - 1s;
+    auto sleeper = parked([&] { sleep_until(due); });
+    auto reader = parked([&] { wait_readable(pair.near.get()); });
+    // Lateness is counted in slices, which the machine's load does not change.
+    int timer_late = 0;
+    int socket_late = 0;
+    Conditional_variable turn;
+    const auto hand_off = [&] {
+        for (;; turn.notify_one(), turn.wait()) {
+            timer_late += static_cast<int>(!sleeper.done() && Clock::now() > due + 1ms);
+            socket_late += static_cast<int>(!reader.done() && Clock::now() > poked + 1ms);
+        }
+    };
+    const std::array busy{spawn(hand_off), spawn(hand_off)};
+    sleeper.join();
+    pair.poke();
+    poked = Clock::now();
+    reader.join();
+    // A few more run because they were in the lane already.
+    CHECK(timer_late <= 70);
+    CHECK(socket_late <= 70);
 }
 
 TEST_CASE("a forked child that tears its objects down leaves the parent's readers alone") {

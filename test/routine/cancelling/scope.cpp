@@ -45,6 +45,19 @@ TEST_CASE("a scope returns when its children, and those that they spawn, have en
     CHECK(log == Strings{"body", "child", "late child"});
 }
 
+TEST_CASE("a scope waits for a child that is spawned between the last one's end and the scope's turn") {
+    Task<> outsider;
+    bool ended = false;
+    scope([&](Scope& s) {
+        const auto late = [&] {
+            settle();
+            ended = true;
+        };
+        s.spawn([&, late] { outsider = spawn([&s, late] { s.spawn(late); }); });
+    });
+    CHECK(ended);
+}
+
 TEST_CASE("a child's failure cancels the body and the siblings, and is rethrown once they have ended") {
     const testing::VirtualClock clock;
     int stopped = 0;
@@ -253,6 +266,16 @@ TEST_CASE("a cancelled TaskGroup starts nothing until it has been joined") {
     group.spawn([&] { log.emplace_back("after"); });
     group.join();
     CHECK(log == Strings{"after"});
+}
+
+TEST_CASE("a cancelled TaskGroup starts tasks again after a join that had nothing to wait for") {
+    TaskGroup group;
+    group.cancel();
+    group.join();
+    bool ran = false;
+    group.spawn([&] { ran = true; });
+    group.join();
+    CHECK(ran);
 }
 
 TEST_CASE("a TaskGroup outlasts a join that times out, and its destructor cancels and waits") {
