@@ -109,7 +109,7 @@ const Scenario files("files", [] {
     write_file(scratch_path(), "one ");
     File file(scratch_path(), File::Mode::update);
     insist([&] { file.write_at(4, "two"), file.sync(); });
-    std::array<char, 3> word{};
+    std::array<char, 4> word{};  // past the end, so that a worker reads too
     expect(insist([&] { return file.read_at(4, word); }) == 3 && file.size() == 7);
     file.close();
     expect(read_file(scratch_path()) == "one two");
