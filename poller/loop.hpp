@@ -85,6 +85,8 @@ private:
     [[nodiscard]] bool may_return(const Dispatch& dispatch) const noexcept;
     bool end_dispatch() noexcept;
     void enforce_budget(Clock::time_point now) noexcept;
+    /// Tells the host of due work without the descriptor, if it has a way and nobody else watches that.
+    bool summon_host() noexcept;
     /// Makes sure that the host hears of work and deadlines, and takes nothing back.
     void alert(bool work_is_due) noexcept;
     /// Makes the host's descriptor say exactly whether there is work, and returns that.
@@ -101,10 +103,13 @@ private:
     Clock::duration grace_end_{};       // in the thread's CPU time; zero if there is no grace
     std::uint64_t link_ = 0;            // names the attached `HostLink`
     HostLink::Depth host_depth_ = nullptr;
+    HostLink::Summon summon_ = nullptr;
+    void* summon_context_ = nullptr;
     bool turn_open_ = true;
     bool stop_requested_ = false;
     bool fd_taken_ = false;
     bool ringing_ = false;
+    bool summoned_ = false;
     bool cut_short_ = false;  // the last dispatch left work behind
 };
 

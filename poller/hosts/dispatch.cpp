@@ -66,7 +66,8 @@ void Loop::gather() noexcept {
     scheduler.watched = false;
     const auto now = real_now();
     // Where it is plain why the host has come, epoll has nothing to add, and `settle` quiets the descriptor.
-    if (has_host() && descriptor_waits == 0 && (ringing_ || poller.alarm() <= now)) {
+    const bool summoned = std::exchange(summoned_, false);
+    if (has_host() && descriptor_waits == 0 && (ringing_ || summoned || poller.alarm() <= now)) {
         inbox_->deliver(scheduler);
     } else {
         poll(false);
@@ -111,10 +112,17 @@ void Loop::enforce_budget(Clock::time_point now) noexcept {
 void Loop::changed() noexcept {
     if (scheduler.inherited()) return;
     if (dispatches_.empty()) {
-        settle();
+        if (!summon_host()) settle();
     } else {
         alert(scheduler.timers.next_due() != nullptr);
     }
+}
+
+bool Loop::summon_host() noexcept {
+    if (summon_ == nullptr || fd_taken_ || scheduler.timers.next_due() == nullptr) return false;
+    summoned_ = summoned_ || summon_(summon_context_);
+    scheduler.watched = !summoned_;
+    return summoned_;
 }
 
 void Loop::alert(bool work_is_due) noexcept {

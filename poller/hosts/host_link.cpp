@@ -27,6 +27,15 @@ HostLink::~HostLink() {
     detail::Loop& loop = detail::Loop::current();
     loop.link_ = 0;
     loop.host_depth_ = nullptr;
+    loop.summon_ = nullptr;
+    loop.summoned_ = false;
+}
+
+void HostLink::summon_with(Summon summon, void* context) noexcept {
+    if (!is_here()) return;
+    detail::Loop& loop = detail::Loop::current();
+    loop.summon_ = summon;
+    loop.summon_context_ = context;
 }
 
 bool HostLink::is_here() const noexcept {

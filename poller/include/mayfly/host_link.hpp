@@ -16,6 +16,9 @@ public:
     /// Says how many of the host's loops or callbacks are in progress on this thread. With it, a `dispatch`
     /// never returns into the host underneath a nested loop that a routine has opened.
     using Depth = int (*)() noexcept;
+    /// Has the host call `dispatch` in its next iteration, or returns false. It is called on this thread,
+    /// outside any `dispatch`, and must not use mayfly.
+    using Summon = bool (*)(void* context) noexcept;
 
     static constexpr std::chrono::milliseconds default_budget{1};
 
@@ -26,6 +29,10 @@ public:
 
     /// Like `EventLoop::fd`, but open for as long as this object lives. Never waits.
     [[nodiscard]] int fd() const noexcept { return fd_.get(); }
+
+    /// Offers a way to tell the host of work that its own code has made due, which saves the descriptor's
+    /// three system calls. The descriptor must still be watched. Never waits.
+    void summon_with(Summon summon, void* context) noexcept;
 
     /// `EventLoop::dispatch`. A routine may destroy this object meanwhile. Throws `UsageError` on another
     /// thread. The caller waits while routines run.

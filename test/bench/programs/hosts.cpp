@@ -18,7 +18,7 @@ constexpr auto nap = 2ms;
 
 struct Attached {
     Attached() {
-        while (hosts::readable()) host->iterate(false);
+        host->run_until([this] { return signal.waiters() == 1; });
     }
 
     /// Runs the host until `served` is set, clears it, and returns the number of iterations.

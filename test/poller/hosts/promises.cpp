@@ -7,12 +7,14 @@
 #include <mayfly/conditional_variable.hpp>
 #include <mayfly/pipe.hpp>
 #include <mayfly/task.hpp>
+#include <mayfly/this_routine.hpp>
 #include <mayfly/thread_stack.hpp>
 #include <mayfly/timer.hpp>
 
 #include "drivers/host.hpp"
 #include "support/catch.hpp"
 #include "support/failures.hpp"
+#include "support/fresh_thread.hpp"
 #include "support/process.hpp"
 
 using namespace mayfly;
@@ -94,6 +96,36 @@ TEST_CASE_METHOD(Attached, "a notify, a spawn or a cancel from host code is serv
     CHECK_FALSE(task.done());
     host->iterate(false);
     CHECK(task.done());
+}
+
+// Once `EventLoop::fd` has been taken, as the other tests do, every host is told through the descriptor.
+TEST_CASE("a host that is told of work in its own way misses none, whichever of the two ends first") {
+    if (hosts::make_host()->nests()) return;  // these use the descriptor alone, and Qt keeps to one thread
+    support::on_fresh_thread([] {
+        Attached attached;
+        int woken = 0;
+        const auto listener = spawn([&] {
+            for (;; ++woken) attached.signal.wait();
+        });
+        attached.host->run_until([&] { return attached.signal.waiters() == 1; });
+        for (int round = 1; round <= 3; ++round) {
+            attached.signal.notify_one();
+            const auto sleeper = spawn([] { sleep_for(1ms); });
+            if (round == 2) this_routine::yield();
+            attached.host->run_until([&] { return woken == round && sleeper.done(); });
+        }
+
+        attached.signal.notify_one();
+        attached.adapter.reset();
+        attached.run_for(1ms);
+        CHECK(woken == 3);
+        attached.adapter = attached.host->attach();
+        attached.host->run_until([&] { return woken == 4; });
+
+        attached.host.reset();
+        attached.signal.notify_one();
+        CHECK(hosts::readable());
+    });
 }
 
 TEST_CASE_METHOD(Attached, "an earlier timer from a host callback fires before a later one") {

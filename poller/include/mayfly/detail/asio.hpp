@@ -5,6 +5,7 @@
 #include <cerrno>
 #include <exception>
 #include <memory>
+#include <new>
 #include <optional>
 #include <tuple>
 #include <type_traits>
@@ -34,6 +35,7 @@ public:
         auto watch = std::make_shared<Watch>(context, *link_);
         watch_ = watch;
         arm(std::move(watch));
+        link_->summon_with(summon, this);
     }
 
     ~AsioHost() { detach(); }
@@ -48,13 +50,14 @@ private:
     /// Owned by its pending handler, so that it goes with a context that ends first.
     struct Watch : Pinned {
         Watch(typename Asio::Context& context, const HostLink& link)
-            : descriptor(context, link.fd()), link(&link) {}
+            : context(&context), descriptor(context, link.fd()), link(&link) {}
         ~Watch() { let_go(); }
 
         void let_go() noexcept {
             if (std::exchange(link, nullptr) != nullptr) descriptor.release();
         }
 
+        typename Asio::Context* context;
         typename Asio::Descriptor descriptor;
         const HostLink* link;
     };
@@ -68,6 +71,28 @@ private:
             arm(watch);
             watch->link->dispatch();
         });
+    }
+
+    static void post_dispatch(const std::shared_ptr<Watch>& target) {
+        // Asio's own `post`, by argument-dependent lookup.
+        post(*target->context, [weak = std::weak_ptr(target)] {
+            const auto watch = weak.lock();
+            if (watch == nullptr || watch->link == nullptr) return;
+            try {
+                watch->link->dispatch();
+            } catch (const UsageError&) {
+                post_dispatch(watch);  // for the right thread
+                throw;
+            }
+        });
+    }
+
+    static bool summon(void* host) noexcept try {
+        const auto watch = static_cast<AsioHost*>(host)->watch_.lock();
+        if (watch != nullptr) post_dispatch(watch);
+        return watch != nullptr;
+    } catch (const std::bad_alloc&) {
+        return false;
     }
 
     std::optional<HostLink> link_;

@@ -4,6 +4,7 @@
 #include <asio/cancellation_signal.hpp>
 #include <asio/io_context.hpp>
 #include <asio/posix/stream_descriptor.hpp>
+#include <asio/post.hpp>
 #include <asio/system_error.hpp>
 
 #include <mayfly/detail/asio.hpp>

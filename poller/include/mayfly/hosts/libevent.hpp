@@ -25,18 +25,30 @@ public:
         event_assign(&event_, base, link_->fd(), EV_READ | EV_PERSIST, dispatch, &*link_);
         if (event_add(&event_, nullptr) != 0)
             throw std::system_error(errno, std::generic_category(), "mayfly: event_add");
+        link_->summon_with(summon, this);
     }
 
     ~LibeventHost() { detach(); }
 
     /// Detaches, as destruction does; a routine may do either. Never waits.
     void detach() noexcept {
-        // Freeing a base removes its events. `event_pending` would tell, but it touches the base.
-        if ((event_.ev_evcallback.evcb_flags & EVLIST_INSERTED) != 0) event_del(&event_);
+        if (in_base()) event_del(&event_);
         link_.reset();
     }
 
 private:
+    /// Freeing a base removes its events. `event_pending` would tell, but it touches the base.
+    [[nodiscard]] bool in_base() const noexcept {
+        return (event_.ev_evcallback.evcb_flags & EVLIST_INSERTED) != 0;
+    }
+
+    static bool summon(void* host) noexcept {
+        auto& self = *static_cast<LibeventHost*>(host);
+        if (!self.in_base()) return false;
+        event_active(&self.event_, EV_READ, 0);
+        return true;
+    }
+
     std::optional<HostLink> link_;
     event event_{};
 };
