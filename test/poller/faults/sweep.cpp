@@ -1,5 +1,5 @@
-// Plays one scenario again and again, and fails its first call, then its second, until a run meets no fault.
-// It prints each fault as it strikes, so the last lines say which one a crash or a hang came from.
+// Plays one scenario again and again, and each time fails the first call that has not yet failed in that way,
+// until a run meets none. It prints each fault, so the last lines say which one a crash or a hang came from.
 
 #include <sys/wait.h>
 #include <unistd.h>
@@ -10,6 +10,8 @@
 #include <cstring>
 #include <map>
 #include <mutex>
+#include <optional>
+#include <set>
 #include <thread>
 
 #include <fmt/core.h>
@@ -22,24 +24,45 @@ namespace {
 
 using mayfly::Environment;
 
+/// Each function's calls are counted apart, since how often the loop polls between them is up to chance.
+struct Fault {
+    std::string_view function;
+    int call;
+    int error;
+
+    auto operator<=>(const Fault&) const = default;
+};
+
 struct Plan {
-    bool allocations;
-    bool lasting;       // every call from the first fault on fails too
-    int call;           // counted from 1
-    std::size_t error;  // among those that the call can give
+    bool allocations = false;
+    bool lasting = false;  // every call from the first fault on fails too
+    std::set<Fault> tried;
 };
 
 /// One play of a scenario.
 struct Run {
+    explicit Run(const Plan& plan) : plan(plan) {}
+
+    int choose(const support::Call& call) {
+        // A call that is interrupted for ever is rightly retried for ever.
+        if (struck) return plan.lasting && call.errors.front() != EINTR ? call.errors.front() : 0;
+        const int count = ++calls[call.name];
+        for (const int error : plan.lasting ? call.errors.first(1) : call.errors) {
+            const Fault fault{.function = call.name, .call = count, .error = error};
+            if (plan.tried.contains(fault)) continue;
+            struck = fault;
+            return error;
+        }
+        return 0;
+    }
+
     int decide(const support::Call& call) {
         if ((call.name == support::allocation) != plan.allocations || ended) return 0;
-        if (++calls < plan.call) return 0;
-        const bool first = calls == plan.call;
-        if (first) choices = call.errors.size();
-        const int error = call.errors[first && plan.error < choices ? plan.error : 0];
-        // A call that is interrupted for ever is rightly retried for ever.
-        if (!first && (!plan.lasting || error == EINTR)) return 0;
-        fmt::print("{}\t{}\t{}\n", first ? std::to_string(calls) : "then", call.name, strerrorname_np(error));
+        const bool first = !struck;
+        const int error = choose(call);
+        if (error == 0) return 0;
+        fmt::print("{}\t{}\t{}\n", first ? std::to_string(struck->call) : "then", call.name,
+                   strerrorname_np(error));
         const std::lock_guard guard(mutex);
         errors.set(static_cast<std::size_t>(error));
         return error;
@@ -54,14 +77,14 @@ struct Run {
             ended = true;
     }
 
-    Plan plan;
-    int calls = 0;
-    std::size_t choices = 0;  // the errors that the failed call can give; 0 if there was none
+    const Plan& plan;
+    std::map<std::string_view, int> calls;
+    std::optional<Fault> struck;
     std::atomic<bool> ended{false};
     std::atomic<int> reported{0};
-    std::mutex mutex{};         // NOLINT(*-redundant-member-init): it lets an initialiser leave this out
-    std::bitset<256> errors{};  // NOLINT(*-redundant-member-init)
-    std::string said{};         // NOLINT(*-redundant-member-init)
+    std::mutex mutex;
+    std::bitset<256> errors;
+    std::string said;
 };
 
 Run* run = nullptr;
@@ -112,10 +135,10 @@ void play(const Scenario& scenario) {
     if (scenario.stage == Stage::usual) Environment::current().shutdown();
 }
 
-/// Returns how many errors the failed call can give; 0 if the run met no fault.
-std::size_t play(const Scenario& scenario, Plan plan) {
+/// Returns the first fault that the run met.
+std::optional<Fault> play(const Scenario& scenario, const Plan& plan) {
     alarm(100);
-    Run current{.plan = plan};
+    Run current(plan);
     run = &current;
     {
         const support::Injector injector([&](const support::Call& call) { return current.decide(call); });
@@ -124,7 +147,7 @@ std::size_t play(const Scenario& scenario, Plan plan) {
     run = nullptr;
     siginfo_t child{};
     if (waitid(P_ALL, 0, &child, WEXITED | WNOHANG) == 0) give_up("%s\n", "a child was left behind");
-    return current.choices;
+    return current.struck;
 }
 
 struct Holdings {
@@ -139,25 +162,17 @@ struct Holdings {
 };
 
 /// What the process makes once and keeps, such as a worker thread, is no leak: only a leak comes again.
-std::size_t play_without_leak(const Scenario& scenario, Plan plan) {
+std::optional<Fault> play_without_leak(const Scenario& scenario, const Plan& plan) {
     for (auto patience = 1ms;; patience *= 2) {
         const Holdings before;
-        const std::size_t choices = play(scenario, plan);
-        if (!Holdings().exceeds(before, scenario.stage)) return choices;
+        const auto fault = play(scenario, plan);
+        if (!Holdings().exceeds(before, scenario.stage)) return fault;
         std::this_thread::sleep_for(patience);  // a worker may still be tidying up
         const Holdings after;
-        if (!after.exceeds(before, scenario.stage)) return choices;
+        if (!after.exceeds(before, scenario.stage)) return fault;
         if (patience < 1s) continue;
         give_up("leaked %td blocks, %td mapped bytes and %td descriptors\n", after.blocks - before.blocks,
                 after.mapped - before.mapped, after.descriptors - before.descriptors);
-    }
-}
-
-void fail_each_call(const Scenario& scenario, Plan plan) {
-    while (const std::size_t choices = play_without_leak(scenario, plan)) {
-        if (!plan.lasting && ++plan.error < choices) continue;
-        plan.error = 0;
-        ++plan.call;
     }
 }
 
@@ -216,9 +231,9 @@ int main(int argc, char** argv) {
     listen_to_stderr();
     scratch = argv[4];
     const Scenario& scenario = *scenarios().at(arguments[0]);
-    const bool lasting = arguments[2] == "lasting";
-    fail_each_call(scenario,
-                   {.allocations = arguments[1] == "allocations", .lasting = lasting, .call = 1, .error = 0});
+    Plan plan{
+        .allocations = arguments[1] == "allocations", .lasting = arguments[2] == "lasting", .tried = {}};
+    while (const auto fault = play_without_leak(scenario, plan)) plan.tried.insert(*fault);
     // Without memory to note what is abandoned, LeakSanitizer cannot be told that it is meant.
     if (scenario.stage == Stage::abandoning) _exit(0);
 }
