@@ -36,7 +36,7 @@ constexpr auto npos = string_view::npos;
 
 template <std::invocable Make>
 std::optional<Address> address_unless_refused(Make make) try {
-    const Address address = make();
+    Address address = make();
     expect(!has_control_byte(address.to_string()));
     expect(detail::NativeAddress(address).address() == address);
     return address;
