@@ -190,6 +190,16 @@ TEST_CASE("connect tries each address of a name, and a failed lookup names the h
     CHECK_THAT(error.what(), contains(R"(cannot look up "unknown\n.test")"));
 }
 
+TEST_CASE("bind passes over an address of a name that this machine lacks, but not one that is taken") {
+    Injection injection;
+    injection.fail("bind", {EADDRNOTAVAIL});
+    const auto second = TcpListener::bind("twice.test", 0);
+    CHECK(second.local_address() == Address::ip("127.0.0.1", second.port()));
+    const auto holder = TcpListener::bind(Address::ip("127.0.0.2", 0));
+    CHECK(error_of([&] { return TcpListener::bind("twice.test", holder.port()); }).code() ==
+          std::errc::address_in_use);
+}
+
 TEST_CASE("a slow lookup times out while others run, and its late answer harms nothing") {
     const auto listener = TcpListener::bind("127.0.0.1", 0);
     auto connecting = spawn([&] { return TcpStream::connect("slow.test", listener.port()); });
