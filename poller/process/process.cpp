@@ -16,6 +16,12 @@
 
 namespace mayfly {
 
+namespace {
+
+constexpr auto by_pidfd = static_cast<idtype_t>(3);  // P_PIDFD, a name that glibc lacks before 2.36
+
+}  // namespace
+
 /// Watched through a pidfd, so SIGCHLD and other people's children are left alone.
 class detail::ChildProcess : Pinned {
 public:
@@ -45,7 +51,7 @@ public:
     std::optional<ExitStatus> try_wait() {
         if (status_) return status_;
         siginfo_t info{};
-        if (waitid(P_PIDFD, fd(), &info, WEXITED | WNOHANG) != 0) lost();
+        if (waitid(by_pidfd, fd(), &info, WEXITED | WNOHANG) != 0) lost();
         if (info.si_pid == 0) return std::nullopt;
         ExitStatus& status = status_.emplace();
         (info.si_code == CLD_EXITED ? status.code : status.signal) = info.si_status;
@@ -87,7 +93,7 @@ private:
 
     [[nodiscard]] bool unreaped() const noexcept {
         siginfo_t info{};
-        return !status_ && waitid(P_PIDFD, fd(), &info, WEXITED | WNOHANG | WNOWAIT) == 0;
+        return !status_ && waitid(by_pidfd, fd(), &info, WEXITED | WNOHANG | WNOWAIT) == 0;
     }
 
     /// For when the loop cannot help.

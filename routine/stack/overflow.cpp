@@ -1,6 +1,5 @@
 #include "stack/overflow.hpp"
 
-#include <sys/auxv.h>
 #include <ucontext.h>
 #include <unistd.h>
 
@@ -58,7 +57,7 @@ void on_fault(int signal, siginfo_t* info, void* context) {
             // There is no address when it was another signal's frame that did not fit.
             const auto stack_pointer =
                 Interrupted{static_cast<ucontext_t*>(context)->uc_mcontext}.stack_pointer();
-            address = std::bit_cast<const std::byte*>(stack_pointer) - getauxval(AT_MINSIGSTKSZ) - red_zone;
+            address = std::bit_cast<const std::byte*>(stack_pointer) - sysconf(_SC_MINSIGSTKSZ) - red_zone;
         }
         for (const Control& routine : here.scheduler->routines) {
             if (!routine.has_stack || routine.stack->slab == nullptr) continue;

@@ -63,7 +63,7 @@ Slab::Slab(std::size_t stack_size, unsigned count)
 }
 
 Slab::~Slab() {
-    for (const unsigned id : valgrind_ids_) VALGRIND_STACK_DEREGISTER(id);
+    for ([[maybe_unused]] const unsigned id : valgrind_ids_) VALGRIND_STACK_DEREGISTER(id);
     // Unmapping from the middle of a merged mapping fails at vm.max_map_count; the pages can still go.
     if (munmap(base_, count_ * stride()) != 0) madvise(base_, count_ * stride(), MADV_DONTNEED);
 }
