@@ -59,11 +59,12 @@ def saved_on_x86_64(context: int, switch: str) -> dict[str, int]:
 
 def saved_on_arm64(context: int, switch: str) -> dict[str, int]:
     preserved = " ".join(f"x{number}" for number in range(19, 30))
+    # Which bits of a return address are its signature. gdb asks each frame for them.
+    masks = {name: mask for name in ("pauth_cmask", "pauth_dmask") if (mask := register(name))}
     if switch == "ucontext":
-        return words(context + 352, f"{preserved} x30 sp pc")
+        return {**words(context + 352, f"{preserved} x30 sp pc"), **masks}
     saved = words(context + 80, f"{preserved} pc")
-    signature = register("pauth_cmask") or 0xFFFF << 48
-    return {**saved, "pc": saved["pc"] & ~signature, "sp": context + 176}
+    return {**saved, **masks, "pc": saved["pc"] & ~masks.get("pauth_cmask", 0), "sp": context + 176}
 
 
 def saved_registers(context: int, switch: str) -> dict[str, int]:

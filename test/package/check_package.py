@@ -5,6 +5,7 @@ usage: check_package.py MESON SOURCE BUILD COMPILER...
 
 import json
 import os
+import platform
 import shlex
 import shutil
 import signal
@@ -16,7 +17,12 @@ from pathlib import Path
 
 MESON, SOURCE, BUILD, *COMPILER = sys.argv[1:]
 PROGRAM = Path(__file__).with_name("program.cpp")
-HARDENED = ["-O2", "-flto", "-U_FORTIFY_SOURCE", "-D_FORTIFY_SOURCE=3", "-fcf-protection"]
+# The flag that protects branches, and what the switch may then claim: nothing about shadow stacks.
+PROTECTION, CLAIM = {
+    "x86_64": (["-fcf-protection"], "x86 feature: IBT"),
+    "aarch64": (["-mbranch-protection=standard"], "AArch64 feature: BTI, PAC"),
+}.get(platform.machine(), ([], ""))
+HARDENED = ["-O2", "-flto", "-U_FORTIFY_SOURCE", "-D_FORTIFY_SOURCE=3", *PROTECTION]
 LOAD_PLUG_IN = "import ctypes, sys; sys.exit(ctypes.CDLL(sys.argv[1]).run(b''))"
 
 DEMO = Path(SOURCE, "demo", "producer_consumer.cpp")
@@ -30,6 +36,8 @@ MESON_PROJECT = f"""project('outside', 'cpp', default_options: ['cpp_std=c++20',
 executable('demo', '{DEMO}', dependencies: dependency('mayfly'))
 """
 
+CLANG = shutil.which("clang++-19") or shutil.which("clang++")
+
 Argument = str | Path
 
 
@@ -39,6 +47,7 @@ def unversioned(folder: str, names: list[str]) -> list[str]:
 
 class Installed(unittest.TestCase):
     options: list[str]
+    compiler = COMPILER
     folder: Path
     environment: dict[str, str]
 
@@ -49,7 +58,7 @@ class Installed(unittest.TestCase):
         cls.addClassCleanup(shutil.rmtree, cls.folder)
         library = cls.folder / "prefix" / "lib"
         search = os.pathsep.join([str(library / "pkgconfig"), os.environ.get("PKG_CONFIG_PATH", "")])
-        cls.environment = {**os.environ, "CXX": shlex.join(COMPILER), "PKG_CONFIG_PATH": search}
+        cls.environment = {**os.environ, "CXX": shlex.join(cls.compiler), "PKG_CONFIG_PATH": search}
         bare = ["-Dtests=false", "-Ddemos=false", "-Dbenchmarks=false", "-Ddebug=false"]
 
         # A repository of its own, so that uncommitted changes are tested too.
@@ -81,7 +90,7 @@ class Installed(unittest.TestCase):
     def build(self, name: str, *flags: str, package: str = "mayfly", source: Path = PROGRAM) -> Path:
         cflags, libs = (shlex.split(self.output("pkg-config", part, package)) for part in ("--cflags", "--libs"))
         run_paths = [f"-Wl,-rpath,{flag[2:]}" for flag in libs if flag.startswith("-L")]
-        self.output(*COMPILER, "-std=c++20", *flags, source, "-o", name, *cflags, *libs, *run_paths)
+        self.output(*self.compiler, "-std=c++20", *flags, source, "-o", name, *cflags, *libs, *run_paths)
         return self.folder / name
 
     def build_hooked(self, *flags: str) -> Path:
@@ -103,6 +112,9 @@ class Installed(unittest.TestCase):
         self.assertIn("-fstack-clash-protection", self.output("cmake", "--build", "cmake", "--verbose"))
         self.assert_demo_runs("cmake/demo")
 
+    def assert_plug_in_runs(self) -> None:
+        self.assert_silent(sys.executable, "-c", LOAD_PLUG_IN, self.build("plug-in.so", "-shared", "-fPIC"))
+
     def assert_silent(self, *command: Argument) -> None:
         result = self.execute(*command)
         self.assertEqual((result.returncode, result.stderr), (0, ""))
@@ -121,7 +133,7 @@ class Static(Installed):
 
     def test_every_header_is_installed(self) -> None:
         cflags = shlex.split(self.output("pkg-config", "--cflags", "mayfly"))
-        self.output(*COMPILER, "-std=c++20", "-E", "-xc++", "-include", "mayfly/mayfly.hpp", os.devnull, *cflags)
+        self.output(*self.compiler, "-std=c++20", "-E", "-xc++", "-include", "mayfly/mayfly.hpp", os.devnull, *cflags)
 
     def test_the_demo_builds_through_pkg_config(self) -> None:
         self.assert_demo_runs(self.build("demo", source=DEMO))
@@ -141,10 +153,11 @@ class Static(Installed):
         self.output(MESON, "compile", "-C", "outside/build", "demo")
         self.assert_demo_runs("outside/build/demo")
 
+    @unittest.skipUnless(CLAIM, "needs an assembly switch")
     def test_the_switch_claims_branch_tracking_and_no_shadow_stack(self) -> None:
         members = self.output("readelf", "-n", "prefix/lib/libmayfly.a").split("File: ")
-        (switch,) = (member for member in members if "x86_64.S" in member)
-        self.assertIn("x86 feature: IBT\n", switch)
+        (switch,) = (member for member in members if f"{platform.machine()}.S" in member)
+        self.assertIn(CLAIM + "\n", switch)
 
     def test_a_hardened_program_runs_and_a_large_frame_meets_the_guard(self) -> None:
         program = self.build("hardened", *HARDENED)
@@ -164,9 +177,21 @@ class Static(Installed):
         self.assert_reports("heap-use-after-free", *after_return, "use-after-free")
         self.assert_reports("detected memory leaks", *after_return, "leak")
 
+    def test_a_plug_in_holds_it(self) -> None:
+        self.assert_plug_in_runs()
+
+    @unittest.skipUnless(CLANG, "needs clang")
+    def test_a_program_from_clang_uses_it_hardened_or_with_address_sanitizer(self) -> None:
+        self.compiler = [CLANG]
+        self.assert_silent(self.build("clang", *HARDENED))
+        program = self.build("clang", "-fsanitize=address")
+        self.assert_silent(program)
+        self.assert_reports("stack-use-after-return", program, "use-after-return")
+
     def test_the_hooks_work_hardened_and_beside_a_static_address_sanitizer(self) -> None:
         self.assert_silent(self.build_hooked(*HARDENED))
-        self.assert_hooks_keep_address_sanitizer("-static-libasan")
+        is_clang = "clang" in self.output(*self.compiler, "--version")
+        self.assert_hooks_keep_address_sanitizer("-static-libsan" if is_clang else "-static-libasan")
 
     def test_thread_sanitizer_reports_a_planted_race_and_nothing_else(self) -> None:
         # Older releases of it cannot start under the address randomisation of newer kernels.
@@ -197,7 +222,7 @@ class Shared(Installed):
         self.assert_cmake_finds_it()
 
     def test_a_plug_in_loads_it(self) -> None:
-        self.assert_silent(sys.executable, "-c", LOAD_PLUG_IN, self.build("plug-in.so", "-shared", "-fPIC"))
+        self.assert_plug_in_runs()
 
     def test_it_needs_no_executable_stack_and_claims_no_shadow_stack(self) -> None:
         library = self.folder / "prefix" / "lib" / "libmayfly.so"

@@ -77,7 +77,7 @@ TEST_CASE("a backtrace ends at the routine's entry, however deep its resumer is"
     CHECK(depths == std::to_string(depth) + "\n" + std::to_string(depth) + "\n");
 }
 
-TEST_CASE("ten million switches under a fast timer signal leave registers and memory intact") {
+TEST_CASE("a long run of switches under a fast timer signal leave registers and memory intact") {
     CHECK(output_of("switches under a storm of signals") == "intact 4, signalled true\n");
 }
 

@@ -13,6 +13,9 @@ using ListenerBase = Catch::TestEventListenerBase;
 #endif
 
 #include <cstdio>
+#include <fstream>
+#include <string>
+#include <vector>
 
 #include <mayfly/environment.hpp>
 
@@ -36,10 +39,26 @@ public:
     }
 };
 
+/// A filter for each line of the list of tests that this build cannot run, if it has one.
+std::vector<std::string> exclusions() {
+    std::vector<std::string> filters;
+    std::ifstream list(LEFT_OUT);
+    for (std::string line; std::getline(list, line);) {
+        if (!line.empty() && !line.starts_with('#')) filters.push_back("~" + line + "*");
+    }
+    return filters;
+}
+
 }  // namespace
 
 CATCH_REGISTER_LISTENER(CleanEnvironment)
 
 int main(int argc, char** argv) {
-    return Catch::Session().run(argc, argv) != 0 || unhandled_failures != 0 ? 1 : 0;
+    const auto filters = exclusions();
+    std::vector<const char*> arguments(argv, argv + argc);
+    for (const std::string& filter : filters) arguments.push_back(filter.c_str());
+    return Catch::Session().run(static_cast<int>(arguments.size()), arguments.data()) != 0 ||
+                   unhandled_failures != 0
+               ? 1
+               : 0;
 }

@@ -6,4 +6,4 @@ sweep = executable(
   'outside.cpp',
   dependencies: [test_dep, injector_dep],
 )
-test('faults', python, args: [files('run.py'), sweep, mayfly], suite: 'poller', timeout: 600)
+test('faults', python, args: [files('run.py'), sweep, mayfly], suite: 'faults', timeout: 600)

@@ -2,23 +2,43 @@
 
 import os
 import resource
+import shlex
 import subprocess
 import sys
 import tempfile
+import time
 import unittest
 from pathlib import Path
 
 PATIENT, SCRIPT = (os.path.abspath(sys.argv.pop(1)) for _ in range(2))
+EMULATOR = shlex.split(os.environ.get("MESON_EXE_WRAPPER", ""))
 LOOK = ["mayfly list", "mayfly backtrace 1 full", "mayfly select 1", "frame apply all -s -q print ticket"]
 
 
 def gdb(commands, *files, program=PATIENT):
-    command = ["gdb", "-batch", "-nx", "-iex", "set debuginfod enabled off", "-x", SCRIPT, program, *files]
+    command = [os.environ["GDB"], "-batch", "-nx", "-iex", "set debuginfod enabled off", "-x", SCRIPT, program, *files]
     command += [word for each in commands for word in ("-ex", each)]
     return subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, errors="replace").stdout
 
 
-class Commands(unittest.TestCase):
+def live(ailment, commands):
+    """Runs the patient until it stops itself, and then gives the commands."""
+    if not EMULATOR:
+        return gdb([f"run {ailment}", *commands])
+    with tempfile.TemporaryDirectory() as folder:
+        stub = Path(folder, "stub")
+        # The emulator does not tell gdb which bits of a return address are its signature.
+        with subprocess.Popen([*EMULATOR, "-cpu", "max,pauth=off", "-g", stub, PATIENT, ailment]) as emulator:
+            try:
+                while not stub.exists() and emulator.poll() is None:
+                    time.sleep(0.05)
+                root = EMULATOR[EMULATOR.index("-L") + 1]
+                return gdb([f"set sysroot {root}", f"target remote {stub}", "continue", *commands])
+            finally:
+                emulator.kill()
+
+
+class Case(unittest.TestCase):
     def setUp(self):
         folder = tempfile.TemporaryDirectory()
         self.addCleanup(folder.cleanup)
@@ -38,13 +58,15 @@ class Commands(unittest.TestCase):
         self.assertIn("$1 = 777", output)
         self.assertNotIn("Backtrace stopped", output)
 
+
+class Live(Case):
     def test_a_live_process_shows_any_routines_frames_and_locals(self):
-        output = gdb(["run stop", *LOOK, "mayfly select", "echo BACK\\n", "backtrace", "mayfly backtrace 0"])
+        output = live("stop", [*LOOK, "mayfly select", "echo BACK\\n", "backtrace", "mayfly backtrace 0"])
         self.assert_shows_the_waiter(output)
         self.assertRegex(output, r"BACK\n[^$]*patient::stop_here[^$]*own stack[^$]*patient::park_and_stop")
 
     def test_on_thread_stack_leaves_each_routine_its_own_frames(self):
-        output = gdb(["run lend", "mayfly backtrace 0", "echo BORROWER\\n", "mayfly backtrace 1"])
+        output = live("lend", ["mayfly backtrace 0", "echo BORROWER\\n", "mayfly backtrace 1"])
         lender, borrower = output.split("BORROWER")
         self.assertIn("patient::lend_and_stop", lender)
         self.assertNotIn("borrow_stack", lender)
@@ -52,7 +74,11 @@ class Commands(unittest.TestCase):
         self.assertNotIn("?? ()", borrower)
 
     def test_the_process_runs_on_unharmed(self):
-        self.assertIn("exited normally", gdb(["run stop", "mayfly select 1", "signal 0"]))
+        self.assertIn("exited normally", live("stop", ["mayfly select 1", "signal 0"]))
+
+
+class Native(Case):
+    """These need a gdb that starts the program itself, or a core file of it."""
 
     def test_mistakes_get_an_answer(self):
         output = gdb(["mayfly list", "run stop", "mayfly backtrace 99", "mayfly backtrace x", "mayfly backtrace 3"])

@@ -10,8 +10,16 @@ test(
 # A sanitizer takes over SIGSEGV and turns core files off.
 if get_option('b_sanitize') == 'none'
   test('reports', python, args: [files('reports_test.py'), patient], env: {'STRIP': find_program('strip').full_path()}, suite: 'routine', timeout: 300)
-  if find_program('gdb', required: false).found()
-    test('gdb', python, args: [files('gdb_test.py'), patient, gdb_script], suite: 'routine', timeout: 300)
+  gdb = find_program(meson.is_cross_build() ? 'gdb-multiarch' : 'gdb', required: false)
+  if gdb.found()
+    test(
+      'gdb',
+      python,
+      args: [files('gdb_test.py'), patient, gdb_script, meson.is_cross_build() ? 'Live' : []],
+      env: {'GDB': gdb.full_path()},
+      suite: 'routine',
+      timeout: 300,
+    )
   else
     test('gdb', skip, args: 'gdb', suite: 'routine')
   endif

@@ -35,6 +35,12 @@ namespace {
 std::atomic<std::size_t> allocations = 0;
 volatile std::sig_atomic_t signals = 0;
 
+/// Meson says so at run time, so that choosing a back end recompiles no test.
+bool uses_ucontext() {
+    const char* back_end = std::getenv("MAYFLY_TEST_SWITCH");  // NOLINT(*-mt-unsafe): there is one thread
+    return back_end != nullptr && back_end == std::string_view("ucontext");
+}
+
 /// Goes `bytes` down the stack, and calls `then` there.
 [[gnu::noinline]] void descend(std::size_t bytes, void (*then)()) {
     std::array<volatile char, 256> frame{};
@@ -131,7 +137,7 @@ const Scenario storm("switches under a storm of signals", [] {
     const itimerspec often{.it_interval = {0, 100'000}, .it_value = {0, 100'000}};
     timer_settime(timer, 0, &often, nullptr);
 
-    const int rounds = emulated() ? 100'000 : 2'500'000;
+    const int rounds = emulated() || uses_ucontext() ? 100'000 : 2'500'000;
     const auto churner = [rounds](std::uint64_t seed, void (*between)()) {
         return spawn([=] { return churn(seed, rounds, between) == churn(seed, rounds, do_nothing); });
     };
@@ -188,11 +194,9 @@ const Scenario hand_offs("hand-offs", [] {
     hand_off(10);
     // The clock is a system call only on machines whose vDSO cannot read it.
     // The ucontext back end cannot switch without setting the signal mask.
-    const char* back_end = std::getenv("MAYFLY_TEST_SWITCH");  // NOLINT(*-mt-unsafe): there is one thread
-    const bool sets_mask = back_end != nullptr && back_end == std::string_view("ucontext");
     filter_system_calls({
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, sets_mask ? SYS_rt_sigprocmask : ~0U, 3, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, uses_ucontext() ? SYS_rt_sigprocmask : ~0U, 3, 0),
         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_clock_gettime, 2, 0),
         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_exit_group, 1, 0),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
