@@ -1,18 +1,12 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <csignal>
 #include <numeric>
 #include <thread>
 
-#include <mayfly/cancel.hpp>
-#include <mayfly/event.hpp>
-#include <mayfly/event_loop.hpp>
-#include <mayfly/offload.hpp>
-#include <mayfly/scope.hpp>
-#include <mayfly/task.hpp>
+#include <mayfly/mayfly.hpp>
 #include <mayfly/testing.hpp>
-#include <mayfly/this_routine.hpp>
-#include <mayfly/thread_channel.hpp>
 
 #include "support/catch.hpp"
 #include "support/failures.hpp"
@@ -104,6 +98,13 @@ TEST_CASE("what an offloaded call posts runs before its routine goes on") {
     }
 }
 
+TEST_CASE("a post that its thread ends without seeing is destroyed unrun") {
+    const auto runs = std::make_shared<int>(0);
+    support::on_fresh_thread([&] { CHECK(EventLoop::current().handle().post([runs] { ++*runs; })); });
+    CHECK(*runs == 0);
+    CHECK(runs.use_count() == 1);
+}
+
 TEST_CASE("posts that race with the end of the loop's thread are destroyed, and later ones are refused") {
     const auto token = std::make_shared<int>();
     for (int round = 0; round < 30; ++round) {
@@ -129,6 +130,25 @@ TEST_CASE("a forked child neither posts to its parent's loop nor feeds its paren
           })) == 0);
     channel.send(2);
     CHECK(receiver.join() == 2);
+}
+
+TEST_CASE("closing what a routine of another thread waits on ends the process, and says why", "[fork]") {
+    const bool socket = GENERATE(false, true);
+    auto errors = make_pipe();
+    const pid_t child = support::fork_with([&] {
+        dup2(errors.writer.fd(), STDERR_FILENO);
+        static_cast<void>(std::signal(SIGABRT, [](int) { _exit(7); }));
+        auto ends = UnixStream::pair();
+        auto condition = std::make_unique<Conditional_variable>();
+        Routine waiter([&] { socket ? void(select(on_readable(ends.first, [] {}))) : condition->wait(); });
+        waiter.resume();
+        support::on_fresh_thread([&] { socket ? ends.first.close() : condition.reset(); });
+        return true;
+    });
+    errors.writer.close();
+    CHECK_THAT(std::string(BufferedReader(errors.reader).read_line(1000).value_or("")),
+               contains("while a routine of another thread waits on it"));
+    CHECK(support::status_of(child) == 7);
 }
 
 TEST_CASE("values cross between a plain thread and a routine in order, both ways") {
