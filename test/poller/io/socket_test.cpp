@@ -139,17 +139,20 @@ TEST_CASE("calls of several steps carry on after any number of timeouts without 
     std::size_t written = 0;
     std::size_t read = 0;
     int timeouts = 0;
+    auto patience = 200us;
     const auto try_to = [&](auto step) {
         try {
-            with_timeout(200us, step);
+            with_timeout(patience, step);
         } catch (const TimedOut&) {
             ++timeouts;
         }
     };
     while (read < got.size()) {
+        const std::size_t before = written + read;
         try_to(
             [&] { vectored ? ends.first.write_all(pieces, written) : ends.first.write_all(data, written); });
         try_to([&] { ends.second.read_exact(got, read); });
+        if (written + read == before) patience *= 2;  // a slow machine times out before the first step
     }
     CHECK(timeouts > 2);
     CHECK((got == data));
@@ -265,7 +268,7 @@ TEST_CASE("a released socket can be adopted, even if it blocks, but only as what
 
 TEST_CASE("UDP keeps each datagram whole, and tells its sender and whether it fitted") {
     const std::string host = GENERATE("127.0.0.1"s, ipv6_loopback());
-    auto left = UdpSocket::bind(host, 0);
+    auto left = UdpSocket::bind(Address::ip(host, 0));
     auto right = UdpSocket::adopt(UdpSocket::bind(host, 0).release());
     std::array<char, 4> buffer{};
     auto receiver = parked([&] { return right.receive(buffer); });
@@ -295,7 +298,7 @@ TEST_CASE("Unix sockets connect by path or abstract name, and wait out a full ba
     const std::string path =
         GENERATE(false, true) ? '\0' + name : (std::filesystem::temp_directory_path() / name).string();
     CHECK_THAT(error_of([&] { return UnixStream::connect(path); }).what(), contains(name));
-    auto listener = UnixListener::bind(path, {.backlog = 0});
+    auto listener = UnixListener::adopt(UnixListener::bind(path, {.backlog = 0}).release());
     CHECK(listener.local_address() == Address::local(path));
     auto first = UnixStream::connect(path);
     auto second = parked([&] { return UnixStream::connect(path); });
