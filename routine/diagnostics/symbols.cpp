@@ -58,7 +58,16 @@ std::string_view without_return_type(std::string_view function) {
     return function.substr(start);
 }
 
+/// GCC 12's demangler cannot read the names that Clang gives to constrained templates.
+bool is_mangled_internal(std::string_view name) {
+    if (!name.starts_with("_Z")) return false;
+    name.remove_prefix(std::min(name.find_first_not_of("_ZNK"), name.size()));
+    return name.starts_with("6mayfly6detail") || name.starts_with("6mayfly4Wait") ||
+           name.starts_with("6mayfly9WaitQueue");
+}
+
 bool is_internal(const Frame& frame) {
+    if (is_mangled_internal(frame.function)) return true;
     constexpr std::array<std::string_view, 10> prefixes{
         "mayfly::detail::", "mayfly_",     "mayfly::Wait::", "mayfly::WaitQueue<", "mayfly::Environment::",
         "_Unwind_",         "__cxa_throw", "__cxa_rethrow",  "__interceptor_",     "std::rethrow_exception"};

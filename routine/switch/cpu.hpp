@@ -13,7 +13,7 @@ inline std::uint64_t cpu_ticks() noexcept;
 /// How far it rises in some microseconds, 16 at most.
 inline std::uint64_t few_ticks() noexcept;
 
-#if defined(__x86_64__)
+#ifdef __x86_64__
 
 constexpr std::size_t switch_frame_size = 64;
 

@@ -27,7 +27,7 @@ struct Interrupted {
     mcontext_t& machine;
 };
 
-#if defined(__x86_64__)
+#ifdef __x86_64__
 
 inline constexpr bool Interrupted::known = true;
 

@@ -9,7 +9,7 @@ namespace {
 /// Each value is a variable of its own, which an array's elements would not be.
 [[gnu::always_inline]] inline std::uint64_t mix(int rounds, void (*between)(), auto... values) {
     for (int round = 0; round < rounds; ++round) {
-        ((values = values * static_cast<decltype(values)>(-1) + static_cast<decltype(values)>(round)), ...);
+        ((values = static_cast<decltype(values)>(round) - values), ...);
         between();
     }
     std::uint64_t sum = 0;
