@@ -44,7 +44,7 @@ void check_overflows(const std::string& kernel) {
     const Outcome run = play(scenario, kernel);
     CHECK(run.status == -SIGSEGV);
     CHECK_THAT(headlines(run.err),
-               Catch::Matchers::Matches("mayfly: routine [0-9]+ \"parser\" overflowed its 32 KiB stack; "
+               Catch::Matchers::Matches("mayfly: routine [0-9]+ \"parser\" overflowed its 64 KiB stack; "
                                         "give it more with Options::stack_size\n"));
 }
 

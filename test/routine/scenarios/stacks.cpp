@@ -60,7 +60,7 @@ void recurse() { descend(SIZE_MAX, do_nothing); }
 void overflow(void (*body)(), std::string_view name = "parser") {
     std::array<Routine, 12> routines;
     for (Routine& routine : routines) {
-        routine = Routine([] { this_routine::suspend(); }, {.name = name, .stack_size = 32'768});
+        routine = Routine([] { this_routine::suspend(); }, {.name = name, .stack_size = 65'536});
         routine.resume();
     }
     Routine& chosen = routines[6];
@@ -70,7 +70,7 @@ void overflow(void (*body)(), std::string_view name = "parser") {
 }
 
 const Scenario endless("endless recursion", [] { overflow(recurse); });
-const Scenario large("large frame", [] { overflow([] { descend(20'000, use_large_frame); }); });
+const Scenario large("large frame", [] { overflow([] { descend(40'000, use_large_frame); }); });
 const Scenario hostile("overflow with a hostile name",
                        [] { overflow(recurse, "{}%n\n" + std::string(9000, '\x1b')); });
 
@@ -86,17 +86,17 @@ const Scenario switching("overflow while switching", [] {
             this_routine::yield();
         }
     };
-    const auto parser = spawn(deepen, {.name = "parser", .stack_size = 32'768});
+    const auto parser = spawn(deepen, {.name = "parser", .stack_size = 65'536});
     for (;;) this_routine::yield();
 });
 
 const Scenario trimmed("overflow on a stack that was given back", [] {
     std::vector<Routine> routines(200);
-    for (Routine& routine : routines) routine = Routine(do_nothing, {.stack_size = 32'768});
+    for (Routine& routine : routines) routine = Routine(do_nothing, {.stack_size = 65'536});
     for (Routine& routine : routines) routine.resume();
     std::erase_if(routines, [](const Routine& routine) { return routine.id() % 4 != 0; });
     Environment::current().trim();
-    for (int i = 0; i < 30; ++i) routines.emplace_back(do_nothing, Options{.stack_size = 32'768}).resume();
+    for (int i = 0; i < 30; ++i) routines.emplace_back(do_nothing, Options{.stack_size = 65'536}).resume();
     overflow(recurse);
 });
 
