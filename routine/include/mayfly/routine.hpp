@@ -51,7 +51,8 @@ public:
         : control_(detail::make_resumable(detail::Kind::routine, std::forward<F>(body), options, where)) {}
 
     /// Runs a created or suspended routine until it suspends, yields, waits or ends, and rethrows its
-    /// exception. Resumes nest. In any other state, throws `UsageError`.
+    /// exception. Resumes nest. One that a cancel has made ready counts as suspended still. In any other
+    /// state, throws `UsageError`.
     [[gnu::always_inline]] void resume() { control_.checked().resume_and_rethrow(); }
 
     /// Gives the routine a new body on the same stack, before it starts or after it ends. Never waits.
