@@ -90,6 +90,7 @@ is_static = get_option('default_library') == 'static'
 libdir = get_option('prefix') / get_option('libdir')
 includedir = get_option('prefix') / get_option('includedir')
 libdir_to_includedir = run_command('realpath', '-ms', '--relative-to', libdir, includedir, check: true).stdout().strip()
+cmake_dir = get_option('libdir') / 'cmake' / 'mayfly'
 configure_file(
   input: 'mayfly-config.cmake.in',
   output: 'mayfly-config.cmake',
@@ -101,7 +102,14 @@ configure_file(
     'OTHER_LIBRARIES': is_static and symbols_dep.found() ? 'backtrace' : '',
   },
   format: 'cmake@',
-  install_dir: get_option('libdir') / 'cmake' / 'mayfly',
+  install_dir: cmake_dir,
+)
+configure_file(
+  input: 'mayfly-config-version.cmake.in',
+  output: 'mayfly-config-version.cmake',
+  configuration: {'VERSION': meson.project_version()},
+  format: 'cmake@',
+  install_dir: cmake_dir,
 )
 
 if not meson.is_subproject()

@@ -28,7 +28,7 @@ LOAD_PLUG_IN = "import ctypes, sys; sys.exit(ctypes.CDLL(sys.argv[1]).run(b''))"
 DEMO = Path(SOURCE, "demo", "producer_consumer.cpp")
 CMAKE_PROJECT = f"""cmake_minimum_required(VERSION 3.16)
 project(outside CXX)
-find_package(mayfly REQUIRED)
+find_package(mayfly 0.1 REQUIRED)
 add_executable(demo "{DEMO}")
 target_link_libraries(demo mayfly::mayfly)
 """
