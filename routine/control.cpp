@@ -3,6 +3,7 @@
 #include <system_error>
 
 #include <mayfly/cancel.hpp>
+#include <mayfly/detail/block_allocator.hpp>
 #include <mayfly/detail/join.hpp>
 #include <mayfly/task.hpp>
 
@@ -19,6 +20,8 @@ namespace {
 [[gnu::noinline]] void* allocate_first(std::size_t size) {
     return Scheduler::current().memory.blocks().allocate(size);
 }
+
+constexpr std::size_t in_words(std::size_t size) { return size + (-size % alignof(void*)); }
 
 constexpr std::uint64_t suspicious_resumes = 1'000'000;
 
@@ -46,6 +49,10 @@ void Control::operator delete(void* block, std::size_t size) noexcept {
         BlockPool::release(block, size);
     }
 }
+
+void* allocate_block(std::size_t size) { return Control::operator new(in_words(size)); }
+
+void free_block(void* block, std::size_t size) noexcept { Control::operator delete(block, in_words(size)); }
 
 void Control::delete_extras() const noexcept { delete extras; }
 

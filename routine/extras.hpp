@@ -4,6 +4,7 @@
 #include <string>
 
 #include <mayfly/backtrace.hpp>
+#include <mayfly/detail/block_allocator.hpp>
 #include <mayfly/detail/control.hpp>
 
 #include "locals.hpp"
@@ -17,7 +18,11 @@ struct Extras {
         return *routine.extras;
     }
 
-    std::string name;
+    // NOLINTNEXTLINE(*-new-delete-overloads): it pairs with the next
+    static void* operator new(std::size_t size) { return allocate_block(size); }
+    static void operator delete(void* block, std::size_t size) noexcept { free_block(block, size); }
+
+    std::basic_string<char, std::char_traits<char>, BlockAllocator<char>> name;
     Locals locals;
     Backtrace throw_site;
     const void* inherited_error = nullptr;  // another routine's exception that this one rethrew

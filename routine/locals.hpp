@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 
+#include <mayfly/detail/block_allocator.hpp>
 #include <mayfly/detail/list.hpp>
 #include <mayfly/detail/pinned.hpp>
 
@@ -30,7 +31,7 @@ private:
 
     void erase_stale();
 
-    std::map<const void*, Local> by_key_;
+    std::map<const void*, Local, std::less<>, BlockAllocator<std::pair<const void* const, Local>>> by_key_;
     List<Local, &Local::links> by_age_;
     std::size_t next_sweep_ = 0;
 };

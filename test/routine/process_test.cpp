@@ -111,6 +111,10 @@ TEST_CASE("a few scattered tasks do not pin the memory of all that ended", "[uns
     CHECK(output_of("a few survivors") == "taken: true\ngiven back: true\nintact: true\n");
 }
 
+TEST_CASE("the memory of names and routine locals goes back too", "[unsanitized]") {
+    CHECK(output_of("names and locals") == "given back: true\n");
+}
+
 TEST_CASE("with no address space, creation throws while routines and timers go on", "[unsanitized]") {
     CHECK_THAT(output_of("no address space"),
                contains("out of address space") && contains("all ended: true\nanother size: true\n"));

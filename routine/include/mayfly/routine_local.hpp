@@ -5,6 +5,7 @@
 #include <memory>
 #include <utility>
 
+#include <mayfly/detail/block_allocator.hpp>
 #include <mayfly/detail/pinned.hpp>
 
 namespace mayfly {
@@ -14,6 +15,17 @@ namespace detail {
 void* find_local(const std::shared_ptr<void>& key) noexcept;
 void* add_local(const std::shared_ptr<void>& key, std::shared_ptr<void> value);
 void erase_local(const std::shared_ptr<void>& key) noexcept;
+
+template <class T, std::invocable F>
+std::shared_ptr<void> make_local(const F& make) {
+    // Made in place, since `T` need not be movable.
+    struct Made {
+        explicit Made(const F& make) : value(make()) {}
+        T value;
+    };
+    const auto made = std::allocate_shared<Made>(BlockAllocator<Made>(), make);
+    return {made, std::addressof(made->value)};
+}
 
 }  // namespace detail
 
@@ -30,8 +42,7 @@ public:
     /// Values are what `make` returns.
     template <std::invocable F>
     explicit RoutineLocal(F make)
-        : key_(std::make_shared<Make>(
-              [make = std::move(make)] { return std::shared_ptr<void>(new T(make())); })) {}
+        : key_(std::make_shared<Make>([make = std::move(make)] { return detail::make_local<T>(make); })) {}
 
     ~RoutineLocal() { reset(); }
 

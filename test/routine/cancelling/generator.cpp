@@ -1,6 +1,7 @@
 // Generator, and RoutineLocal.
 
 #include <algorithm>
+#include <atomic>
 #include <deque>
 #include <memory>
 #include <optional>
@@ -324,6 +325,17 @@ TEST_CASE("a routine local ends with its thread, and does not survive into a new
     CHECK(token.use_count() == 1);
     routine.reset([&] { CHECK_FALSE(local.has_value()); });
     routine.resume();
+}
+
+TEST_CASE("a routine local may be over-aligned, and need not be movable") {
+    struct alignas(256) Wide {
+        std::atomic<int> count;
+    };
+    std::deque<RoutineLocal<Wide>> locals(8);
+    for (auto& local : locals) {
+        CHECK(reinterpret_cast<std::uintptr_t>(&local.get()) % alignof(Wide) == 0);
+        CHECK(local->count == 0);
+    }
 }
 
 TEST_CASE("a new routine local never sees the value of one that has gone") {

@@ -12,6 +12,7 @@
 
 #include <mayfly/conditional_variable.hpp>
 #include <mayfly/environment.hpp>
+#include <mayfly/routine_local.hpp>
 #include <mayfly/task.hpp>
 #include <mayfly/timer.hpp>
 
@@ -109,6 +110,21 @@ const Scenario survivors("a few survivors", [] {
         fmt::print("given back: {}\n", resident_bytes() < resident + pinned + (4 * mebibyte));
     });
     fmt::print("intact: {}\n", std::ranges::all_of(kept, &Task<>::done));
+});
+
+const Scenario named("names and locals", [] {
+    RoutineLocal<std::array<char, 400>> local;
+    const std::string name(400, 'n');
+    const std::size_t resident = resident_bytes();
+    Conditional_variable go;
+    std::vector<Task<>> tasks(10'000);
+    for (auto& task : tasks) task = spawn([&] { local.get(), go.wait(); }, {.name = name});
+    run_loop();
+    // Were they on the heap, the newest routine's would keep malloc from giving back any below.
+    const Task<> survivor = std::move(tasks.back());
+    tasks.clear();
+    Environment::current().trim();
+    fmt::print("given back: {}\n", resident_bytes() < resident + (2 * mebibyte));
 });
 
 const Scenario no_memory("no address space", [] {
