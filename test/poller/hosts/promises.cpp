@@ -128,6 +128,20 @@ TEST_CASE("a host that is told of work in its own way misses none, whichever of 
     });
 }
 
+TEST_CASE("a routine that keeps trading calls with the host does not starve the host's timers") {
+    if (hosts::make_host()->nests()) return;  // as above
+    support::on_fresh_thread([] {
+        Attached attached;
+        bool fired = false;
+        attached.finish(spawn([&] {
+            attached.host->after(2ms, [&] { fired = true; });
+            for (int round = 0; round < 100'000 && !fired; ++round)
+                wait_for_callback([&](Completion<> done) { attached.host->post(std::move(done)); });
+            CHECK(fired);
+        }));
+    });
+}
+
 TEST_CASE_METHOD(Attached, "an earlier timer from a host callback fires before a later one") {
     const auto later = call_after(1h, [&] { log.emplace_back("later"); });
     Timer earlier;

@@ -23,6 +23,7 @@ public:
             static_cast<const HostLink*>(link)->dispatch_or_abort();
         };
         event_assign(&event_, base, link_->fd(), EV_READ | EV_PERSIST, dispatch, &*link_);
+        event_assign(&summons_, base, -1, 0, dispatch, &*link_);
         if (event_add(&event_, nullptr) != 0)
             throw std::system_error(errno, std::generic_category(), "mayfly: event_add");
         link_->summon_with(summon, this);
@@ -32,7 +33,10 @@ public:
 
     /// Detaches, as destruction does; a routine may do either. Never waits.
     void detach() noexcept {
-        if (in_base()) event_del(&event_);
+        if (in_base()) {
+            event_del(&event_);
+            event_del(&summons_);
+        }
         link_.reset();
     }
 
@@ -44,13 +48,14 @@ private:
 
     static bool summon(void* host) noexcept {
         auto& self = *static_cast<LibeventHost*>(host);
-        if (!self.in_base()) return false;
-        event_active(&self.event_, EV_READ, 0);
-        return true;
+        // Not `event_active`: libevent neither polls nor fires timers while events activate one another.
+        constexpr timeval no_delay{};
+        return self.in_base() && event_add(&self.summons_, &no_delay) == 0;
     }
 
     std::optional<HostLink> link_;
     event event_{};
+    event summons_{};
 };
 
 }  // namespace mayfly
