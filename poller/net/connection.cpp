@@ -43,8 +43,9 @@ std::size_t Connection::read(std::span<char> buffer) {
     // TCP stops short only when it has no more. A Unix socket also stops where descriptors or another
     // sender's credentials come with the bytes, and then tells `recvmsg` that it had no room for those. That
     // call is slower than `recv`, so a reader whose buffers come back full is spared it.
-    bool may_have_more = local_;
+    bool may_have_more = false;
     const std::size_t count = perform(Readiness::readable, "read from", "socket read", [&](int fd) {
+        may_have_more = local_;
         if (!local_ || !stopped_short_) return recv(fd, buffer.data(), buffer.size(), MSG_DONTWAIT);
         iovec piece{buffer.data(), buffer.size()};
         msghdr message = message_of({&piece, 1});

@@ -85,7 +85,12 @@ TEST_CASE("a read that urgent data cuts short does not hide the rest") {
 
 TEST_CASE("a Unix read that descriptors or credentials cut short does not hide the rest") {
     auto ends = UnixStream::pair();
+    // A reader that is served first, and fills its buffer, changes how the next one reads.
+    const bool has_rival = GENERATE(false, true);
+    std::array<char, 1> byte{};
+    const auto rival = parked([&] { return has_rival ? ends.first.read_some(byte) : 0; });
     auto reading = parked([&] { return read_some(ends.first); });
+    if (has_rival) ends.second.write_all("x");
     if (GENERATE(false, true)) {
         alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control{};  // passes descriptor 0
         std::string text = "one";
