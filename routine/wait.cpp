@@ -1,5 +1,7 @@
 #include <mayfly/wait.hpp>
 
+#include <new>
+
 #include <fmt/format.h>
 
 #include <mayfly/this_routine.hpp>
@@ -55,7 +57,13 @@ void Wait::block_until(Deadline deadline) {
         disarm(Outcome::timed_out);
         scheduler.requeue(self);
     } else {
-        if (deadline != Deadline::never()) scheduler.timers.arm(self, deadline.time());
+        try {
+            if (deadline != Deadline::never()) scheduler.timers.arm(self, deadline.time());
+        } catch (const std::bad_alloc&) {
+            // The clauses may outlive this call, and must not wake the routine from its next wait.
+            disarm(Outcome::withdrawn);
+            throw;
+        }
         mark_waiting(self);
         // Only now: telling a host loop may deliver the very message that ends this wait.
         scheduler.note_change();

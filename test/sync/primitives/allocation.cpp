@@ -1,10 +1,13 @@
+#include <cerrno>
 #include <functional>
+#include <optional>
 #include <shared_mutex>
 
 #include <mayfly/mayfly.hpp>
 
 #include "support/actions.hpp"
 #include "support/catch.hpp"
+#include "support/fresh_thread.hpp"
 #include "support/injector/injector.hpp"
 
 using namespace mayfly;
@@ -72,4 +75,31 @@ TEST_CASE("a generator's step and a timeout that does not fire allocate nothing"
     });
     CHECK(allocations_of([&] { ones.next(); }) == 0);
     CHECK(allocations_of([] { with_timeout(1h, [] { with_timeout(2h, this_routine::yield); }); }) == 0);
+}
+
+TEST_CASE("a notify passes over a wait that had no memory for its deadline") {
+    // A new environment has yet to make room for deadlines.
+    support::on_fresh_thread([] {
+        Mutex mutex;
+        Conditional_variable cond;
+        Event locked;
+        std::optional<support::Injector> no_memory;
+        auto waiter = spawn([&] {
+            std::unique_lock lock(mutex);
+            locked.set();
+            support::settle();
+            no_memory.emplace(
+                [](const support::Call& call) { return call.name == support::allocation ? ENOMEM : 0; });
+            cond.wait_for(lock, 1h);
+        });
+        locked.wait();
+        std::unique_lock lock(mutex);
+        no_memory.reset();
+        CHECK(cond.waiters() == 0);
+        cond.notify_one();
+        support::settle();
+        CHECK(waiter.state() == RoutineState::waiting);  // still, to take the lock back
+        lock.unlock();
+        CHECK_THROWS_AS(waiter.join(), std::bad_alloc);
+    });
 }
