@@ -4,6 +4,7 @@ sources = files(
   'environment.cpp',
   'fork_stamp.cpp',
   'job.cpp',
+  'job_runner.cpp',
   'manual_clock.cpp',
   'outermost_frame.cpp',
   'process_exit.cpp',
