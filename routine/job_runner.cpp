@@ -110,7 +110,10 @@ void Job::leave_put_off() noexcept {
     put_off_ = false;
     auto& line = scheduler_->jobs_put_off;
     line.erase(*this);
-    if (!line.empty() && line.front()->idle()) scheduler_->fire(*line.front());
+    if (line.empty() || !line.front()->idle()) return;
+    // It has been through the lane once. From the back, the line would move by one call a round.
+    scheduler_->timers.fire_first(*line.front());
+    scheduler_->note_change();
 }
 
 void Job::call_begins(Control& runner) noexcept {

@@ -34,6 +34,8 @@ std::size_t allocations_of(const std::function<void()>& step,
     return allocations;
 }
 
+int fail_allocations(const support::Call& call) { return call.name == support::allocation ? ENOMEM : 0; }
+
 }  // namespace
 
 TEST_CASE("the count sees what the library allocates") {
@@ -88,8 +90,7 @@ TEST_CASE("a notify passes over a wait that had no memory for its deadline") {
             std::unique_lock lock(mutex);
             locked.set();
             support::settle();
-            no_memory.emplace(
-                [](const support::Call& call) { return call.name == support::allocation ? ENOMEM : 0; });
+            no_memory.emplace(fail_allocations);
             cond.wait_for(lock, 1h);
         });
         locked.wait();
@@ -101,5 +102,23 @@ TEST_CASE("a notify passes over a wait that had no memory for its deadline") {
         CHECK(waiter.state() == RoutineState::waiting);  // still, to take the lock back
         lock.unlock();
         CHECK_THROWS_AS(waiter.join(), std::bad_alloc);
+    });
+}
+
+TEST_CASE("callbacks that were put off catch up, in order, beside a busy routine") {
+    support::on_fresh_thread([] {
+        constexpr int posts = 50;
+        const LoopHandle loop = EventLoop::current().handle();
+        int ran = 0;
+        for (int i = 0; i < posts; ++i) loop.post([&, i] { CHECK(ran++ == i); });
+        {
+            // A new environment has yet to make room for routines.
+            const support::Injector no_memory(fail_allocations);
+            support::settle();
+        }
+        REQUIRE(ran == 0);
+        while (ran == 0) this_routine::yield();
+        this_routine::yield();
+        CHECK(ran == posts);
     });
 }
