@@ -1,6 +1,6 @@
 #include <mayfly/environment.hpp>
 
-#include <ranges>
+#include <new>
 #include <vector>
 
 #include <mayfly/detail/ref.hpp>
