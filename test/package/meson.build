@@ -16,6 +16,7 @@ elif get_option('b_sanitize') == 'none'
     ],
     env: {'PKG_CONFIG_PATH': ':'.join(get_option('pkg_config_path'))},
     suite: 'package',
+    priority: 1,  # the longest by far, so the others run beside it
     timeout: 1200,
   )
 endif
