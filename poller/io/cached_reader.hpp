@@ -15,6 +15,9 @@ class CachedReader {
 public:
     static constexpr off_t current_position = -1;
 
+    /// A file that was opened with O_DIRECT has no cache, and RWF_NOWAIT would wait for its disk.
+    explicit CachedReader(bool direct = false) noexcept : refused_(direct) {}
+
     /// Never blocks. 0 leaves the read to a worker, which also finds any error, and the end of the file:
     /// Linux 5.9 and 5.10 can report that too early here.
     [[nodiscard]] std::size_t read(int fd, std::span<char> buffer,
@@ -30,7 +33,7 @@ private:
     // Copying more would hold up the loop, and takes longer than the trip.
     static constexpr std::size_t largest = std::size_t{256} << 10;
 
-    mutable std::atomic<bool> refused_{false};  // by the file system
+    mutable std::atomic<bool> refused_;
 };
 
 }  // namespace mayfly::detail

@@ -131,7 +131,7 @@ private:
         return static_cast<std::size_t>(result);
     }
 
-    detail::CachedReader cache_;
+    detail::CachedReader cache_{(fcntl(fd(), F_GETFL) & O_DIRECT) != 0};
     std::shared_ptr<void> on_workers_ = std::make_shared<char>();  // each call there holds a copy
 };
 
