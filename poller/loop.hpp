@@ -103,6 +103,7 @@ private:
     Clock::duration grace_end_{};       // in the thread's CPU time; zero if there is no grace
     std::uint64_t link_ = 0;            // names the attached `HostLink`
     HostLink::Depth host_depth_ = nullptr;
+    std::weak_ptr<void> link_alive_;
     HostLink::Summon summon_ = nullptr;
     void* summon_context_ = nullptr;
     bool turn_open_ = true;

@@ -119,7 +119,8 @@ void Loop::changed() noexcept {
 }
 
 bool Loop::summon_host() noexcept {
-    if (summon_ == nullptr || fd_taken_ || scheduler.timers.next_due() == nullptr) return false;
+    if (summon_ == nullptr || link_alive_.expired() || fd_taken_ || scheduler.timers.next_due() == nullptr)
+        return false;
     summoned_ = summoned_ || summon_(summon_context_);
     scheduler.watched = !summoned_;
     return summoned_;

@@ -10,15 +10,18 @@
 
 namespace mayfly {
 
-HostLink::HostLink(Clock::duration budget, Depth depth) : budget_(budget) {
+HostLink::HostLink(Clock::duration budget, Depth depth) : budget_(budget), alive_(std::make_shared<char>()) {
     detail::Loop& loop = detail::Loop::current();
-    if (loop.link_ != 0)
+    if (!loop.link_alive_.expired())
         detail::misuse("this thread is attached to a host loop already; detach that one first");
     fd_ = Descriptor(fcntl(loop.poller.fd(), F_DUPFD_CLOEXEC, 0));
     if (!fd_) throw std::system_error(errno, std::generic_category(), "mayfly: cannot attach to a host loop");
     // Not the loop's address, which a later thread's loop may have too.
     loop.link_ = serial_ = loop.scheduler.new_id();
+    loop.link_alive_ = alive_;
     loop.host_depth_ = depth;
+    loop.summon_ = nullptr;
+    loop.summoned_ = false;
     loop.settle();
 }
 
@@ -27,8 +30,6 @@ HostLink::~HostLink() {
     detail::Loop& loop = detail::Loop::current();
     loop.link_ = 0;
     loop.host_depth_ = nullptr;
-    loop.summon_ = nullptr;
-    loop.summoned_ = false;
 }
 
 void HostLink::summon_with(Summon summon, void* context) noexcept {

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <memory>
 
 #include <mayfly/clock.hpp>
 #include <mayfly/descriptor.hpp>
@@ -47,6 +48,7 @@ private:
     Descriptor fd_;
     Clock::duration budget_;
     std::uint64_t serial_;
+    std::shared_ptr<void> alive_;  // tells the loop of an end on another thread
 };
 
 }  // namespace mayfly

@@ -215,6 +215,20 @@ TEST_CASE("driving the loop from another thread is refused") {
     });
 }
 
+TEST_CASE("a link that another thread has destroyed is not summoned, and makes room for the next") {
+    support::on_fresh_thread([] {  // where nothing has taken fd()
+        int summons = 0;
+        std::optional<HostLink> link(std::in_place);
+        link->summon_with([](void* count) noexcept { return ++*static_cast<int*>(count) != 0; }, &summons);
+        std::thread([&] { link.reset(); }).join();
+        auto task = spawn([] {});
+        CHECK(summons == 0);
+        link.emplace();
+        link->dispatch();
+        CHECK(task.done());
+    });
+}
+
 TEST_CASE("on_thread_stack runs the calling routine on the thread's deep stack") {
     spawn([] {
         const auto id = this_routine::id();
