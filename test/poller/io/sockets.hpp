@@ -61,6 +61,9 @@ auto parked(F&& body) {
         return body();
     });
     started.wait();
+    // On a slow machine it may have yielded for fairness on its way there.
+    for (int turn = 0; turn < 100 && task.state() == mayfly::RoutineState::ready; ++turn)
+        mayfly::this_routine::yield();
     return task;
 }
 
