@@ -68,9 +68,7 @@ public:
     }
 
     /// Whether another deadline fits without an allocation.
-    [[nodiscard]] bool has_room() const noexcept {
-        return entries_.size() != entries_.capacity();
-    }
+    [[nodiscard]] bool has_room() const noexcept { return entries_.size() != entries_.capacity(); }
 
     /// `arm` for an event that the caller knows to be idle, in a heap that it knows to have room.
     [[gnu::always_inline]] void arm_idle(TimerEvent& event, Clock::time_point deadline) noexcept {
