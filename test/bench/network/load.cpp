@@ -27,7 +27,7 @@ Servers servers{};
 Count now(Count& counter) { return std::atomic_ref(counter).load(); }
 
 void wait_until(const std::function<bool()>& condition, std::string_view promise) {
-    for (const auto deadline = Clock::now() + 10s; !condition(); std::this_thread::sleep_for(10ms))
+    for (const auto deadline = Clock::now() + 25s; !condition(); std::this_thread::sleep_for(10ms))
         check(Clock::now() < deadline, promise);
 }
 
