@@ -1,11 +1,11 @@
 #include <mayfly/dump_on_signal.hpp>
 
 #include <atomic>
-#include <cerrno>
 #include <thread>
 
 #include <fmt/format.h>
 
+#include "kept_errno.hpp"
 #include "loop.hpp"
 #include "report.hpp"
 
@@ -42,11 +42,10 @@ std::atomic<Target*> target{nullptr};
 std::atomic<int> handlers_running{0};
 
 void on_signal(int /*signal*/) {
-    const int saved_errno = errno;
+    const detail::KeptErrno kept_errno;
     ++handlers_running;
     if (Target* current = target) current->signal();
     --handlers_running;
-    errno = saved_errno;
 }
 
 }  // namespace

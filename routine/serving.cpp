@@ -4,6 +4,7 @@
 
 #include "diagnostics/inspection.hpp"
 #include "held_time.hpp"
+#include "kept_errno.hpp"
 #include "report.hpp"
 #include "scheduler.hpp"
 
@@ -22,14 +23,11 @@ constexpr std::size_t stacks_in_cache = 4096;
 class Scheduler::LoopWork : Pinned {
 public:
     explicit LoopWork(Scheduler& scheduler) noexcept : scheduler_(scheduler) { scheduler.in_loop_ = true; }
-    ~LoopWork() {
-        scheduler_.in_loop_ = false;
-        errno = saved_errno_;
-    }
+    ~LoopWork() { scheduler_.in_loop_ = false; }
 
 private:
     Scheduler& scheduler_;
-    int saved_errno_ = errno;
+    KeptErrno kept_errno_;
 };
 
 Control& Scheduler::find_next() noexcept {

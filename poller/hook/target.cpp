@@ -4,11 +4,11 @@
 #include <unistd.h>
 
 #include <array>
-#include <cerrno>
 #include <mutex>
 
 #include <mayfly/detail/fork_stamp.hpp>
 
+#include "kept_errno.hpp"
 #include "libc.hpp"
 
 namespace mayfly::hook {
@@ -100,7 +100,7 @@ void Target::let_go() noexcept {
 
 void Target::rescue(int fd) noexcept {
     if (fd < 0 || !Register::may_have(fd)) return;
-    const int saved = errno;
+    const detail::KeptErrno kept_errno;
     const Register::Lock lock;
     while (Target* target = Register::find(fd)) {
         Register::remove(*target);
@@ -109,7 +109,6 @@ void Target::rescue(int fd) noexcept {
         target->is_duplicate_ = *target >= 0;
         Register::add(*target);
     }
-    errno = saved;
 }
 
 }  // namespace mayfly::hook

@@ -8,12 +8,12 @@
 #include <array>
 #include <atomic>
 #include <bit>
-#include <cerrno>
 #include <mutex>
 #include <thread>
 
 #include <fmt/format.h>
 
+#include "kept_errno.hpp"
 #include "loop.hpp"
 #include "quiet_thread.hpp"
 
@@ -136,7 +136,7 @@ private:
     }
 
     static void handle(int signal) noexcept {
-        const int saved = errno;
+        const KeptErrno kept_errno;
         ++handlers_running;
         for (SignalListener* each = listeners; each != nullptr; each = each->next_) {
             if ((each->signals_ & bit(signal)) == 0) continue;
@@ -144,7 +144,6 @@ private:
             each->inbox_->alert();
         }
         --handlers_running;
-        errno = saved;
     }
 
     static Signals wanted() noexcept {

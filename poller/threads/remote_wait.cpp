@@ -4,6 +4,7 @@
 
 #include <mayfly/cancel.hpp>
 
+#include "kept_errno.hpp"
 #include "loop.hpp"
 #include "timespec.hpp"
 
@@ -60,13 +61,12 @@ bool RemoteWait::park_shielded() {
 
 bool RemoteWait::block(Deadline deadline) noexcept {
     const timespec until = to_timespec(std::max(deadline.time().time_since_epoch(), Clock::duration::zero()));
-    const int saved = errno;
+    const KeptErrno kept_errno;
     int result = 0;
     do {
         result = deadline == Deadline::never() ? sem_wait(&semaphore_)
                                                : sem_clockwait(&semaphore_, CLOCK_MONOTONIC, &until);
     } while (result != 0 && errno == EINTR);
-    errno = saved;
     // The flag repeats what the semaphore says, for ThreadSanitizer, which does not know sem_clockwait.
     return result == 0 && woken_.load(std::memory_order_acquire);
 }

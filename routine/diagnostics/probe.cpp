@@ -2,13 +2,14 @@
 
 #include <unistd.h>
 
-#include <cerrno>
 #include <fstream>
 #include <thread>
 
 #include <fmt/format.h>
 
 #include <mayfly/detail/control.hpp>
+
+#include "kept_errno.hpp"
 
 namespace mayfly::detail {
 namespace {
@@ -66,9 +67,8 @@ BlockedCall Probe::blocked_call() const {
 }
 
 void Probe::on_signal(int /*signal*/, siginfo_t* /*info*/, void* context) {
-    const int saved_errno = errno;
+    const KeptErrno kept_errno;
     if (Probe* probe = this_probe) probe->answer(*static_cast<ucontext_t*>(context));
-    errno = saved_errno;
 }
 
 void Probe::answer(ucontext_t& context) noexcept {

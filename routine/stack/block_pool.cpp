@@ -4,9 +4,9 @@
 
 #include <algorithm>
 #include <atomic>
-#include <cerrno>
 #include <cstdint>
 
+#include "kept_errno.hpp"
 #include "stack/slab.hpp"
 #include "stack/valgrind.hpp"
 #include "switch/sanitizers.hpp"
@@ -40,9 +40,8 @@ struct alignas(strictest_alignment) BlockPool::Page {
     void drop() noexcept {
         if (holders.fetch_sub(1, std::memory_order_acq_rel) != 1) return;
         Arena& owner = *arena;
-        const int saved_errno = errno;
+        const KeptErrno kept_errno;
         madvise(this, Slab::page_size(), MADV_DONTNEED);
-        errno = saved_errno;
         owner.drop(1);
     }
 

@@ -5,6 +5,8 @@
 #include <atomic>
 #include <cerrno>
 
+#include "kept_errno.hpp"
+
 namespace mayfly::detail {
 namespace {
 
@@ -14,10 +16,8 @@ constexpr int madv_guard_install = 102;  // Linux 6.13
 
 /// Whether the kernel faults when it reads the page at `address` on our behalf. No signal is raised.
 bool faults(std::byte* address) {
-    const int saved_errno = errno;
-    const bool faulted = madvise(address, 1, madv_populate_read) != 0 && errno == EFAULT;
-    errno = saved_errno;
-    return faulted;
+    const KeptErrno kept_errno;
+    return madvise(address, 1, madv_populate_read) != 0 && errno == EFAULT;
 }
 
 /// Guard regions cost no mapping. Older kernels refuse them, as all kernels do for locked memory.

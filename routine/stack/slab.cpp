@@ -11,6 +11,7 @@
 
 #include <fmt/format.h>
 
+#include "kept_errno.hpp"
 #include "stack/guard.hpp"
 #include "stack/valgrind.hpp"
 
@@ -101,9 +102,8 @@ void Slab::release_pages() noexcept {
 
 void Slab::show_in_cores(bool shown) const noexcept {
     // Whole slabs only: for each stack it would cost a mapping.
-    const int saved_errno = errno;
+    const KeptErrno kept_errno;
     madvise(base_, count_ * stride(), shown ? MADV_DODUMP : MADV_DONTDUMP);
-    errno = saved_errno;
 }
 
 std::size_t Slab::high_water(const Stack& stack) const {
